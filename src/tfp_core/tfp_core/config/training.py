@@ -1,0 +1,43 @@
+"""The training recipe."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from tfp_core.config.section import Section
+
+
+class TrainingConfig(Section):
+    """Optimiser, sampling and augmentation."""
+
+    steps: PositiveInt = Field(3000, description="Optimiser steps.")
+    seed: NonNegativeInt = Field(0, description="Seeds the weights, the split and every batch.")
+    episodes_per_step: PositiveInt = Field(4, description="Global batch, over all processes.")
+    queries_per_episode: PositiveInt = Field(32, description="Supervised queries in each history.")
+    segment_length: PositiveInt | None = Field(
+        None, description="Queries per segment, with memory carried. Default: whole episodes."
+    )
+    learning_rate: float = Field(2e-3, gt=0, description="Peak AdamW rate; decays as a cosine.")
+    warmup_steps: NonNegativeInt = Field(100, description="Steps of linear warm-up.")
+    weight_decay: NonNegativeFloat = Field(1e-2, description="AdamW decay, on matrices only.")
+    gradient_clip: float = Field(1.0, gt=0, description="Largest gradient norm.")
+    ema_decay: float = Field(0.995, ge=0, lt=1, description="Decay of the saved weight average.")
+    precision: Literal["fp32", "bf16", "fp16"] = Field("fp32", description="Mixed precision.")
+    validation_fraction: float = Field(0.1, ge=0, lt=1, description="Share of episodes held out.")
+    cadence_s: tuple[float, float] | None = Field(
+        (0.05, 0.4), description="Range of drawn query intervals. `null`: the query period only."
+    )
+    state_noise: NonNegativeFloat = Field(
+        0.1, description="Noise on the joint input, in standard deviations of each joint."
+    )
+    image_shift: NonNegativeInt = Field(2, description="Largest random image shift, in pixels.")
+    colour_jitter: float = Field(0.2, ge=0, lt=1, description="Random gain of each colour channel.")
+    save_every: PositiveInt = Field(250, description="Steps between validation and saving.")
+
+    @model_validator(mode="after")
+    def _cadence_is_a_range(self) -> TrainingConfig:
+        if self.cadence_s is not None and not 0 < self.cadence_s[0] <= self.cadence_s[1]:
+            raise ValueError(f"cadence_s {list(self.cadence_s)} must be [shortest, longest]")
+        return self

@@ -1,0 +1,1 @@
+"""From stamped messages to observations and the intervals between them. Imports no torch."""

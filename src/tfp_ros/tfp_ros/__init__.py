@@ -1,0 +1,1 @@
+"""Plumbing that every node of the suite shares."""

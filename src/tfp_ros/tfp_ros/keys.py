@@ -1,0 +1,56 @@
+"""Single key presses from the controlling terminal, which works over SSH and under launch."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import termios
+import tty
+
+_ARROWS = {"A": "up", "B": "down", "C": "right", "D": "left"}
+_NAMES = {"\r": "enter", "\n": "enter", " ": "space", "\x1b": "escape", "\x7f": "backspace"}
+_KEY = re.compile(r"\x1b[\[O][0-9;]*[A-Za-z~]|.", re.DOTALL)
+
+
+class Keys:
+    """Reads /dev/tty, because `ros2 launch` gives its nodes no standard input."""
+
+    def __init__(self, device: str = "/dev/tty") -> None:
+        self._fd: int | None = None
+        try:
+            fd = os.open(device, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
+        except OSError:
+            return
+        # A background job that touches its terminal is suspended.
+        if device == "/dev/tty" and os.tcgetpgrp(fd) != os.getpgrp():
+            os.close(fd)
+            return
+        self._fd, self._saved = fd, termios.tcgetattr(fd)
+        tty.setcbreak(fd)
+
+    @property
+    def available(self) -> bool:
+        """False where there is no terminal; `read` then never returns a key."""
+        return self._fd is not None
+
+    def read(self) -> list[str]:
+        """The keys pressed since the last call: characters, or names like `enter` and `left`."""
+        if self._fd is None:
+            return []
+        try:
+            text = os.read(self._fd, 1024).decode(errors="ignore")
+        except OSError:
+            return []
+        return [
+            _ARROWS.get(key[-1], "unknown") if len(key) > 1 else _NAMES.get(key, key)
+            for key in _KEY.findall(text)
+        ]
+
+    def close(self) -> None:
+        """Give the terminal back as it was."""
+        if self._fd is not None:
+            with contextlib.suppress(termios.error):  # the terminal may have gone
+                termios.tcsetattr(self._fd, termios.TCSANOW, self._saved)
+            os.close(self._fd)
+            self._fd = None

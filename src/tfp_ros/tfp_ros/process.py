@@ -1,0 +1,73 @@
+"""The life of a node's process: start, spin, and a clean end on Ctrl-C."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import rclpy
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
+
+from tfp_core.errors import TfpError
+
+N = TypeVar("N", bound=Node)
+
+
+class Spinner:
+    """Runs one node's callbacks on the calling thread, and notes requests to stop."""
+
+    def __init__(self) -> None:
+        self.interrupts = 0
+        self.executor = SingleThreadedExecutor()
+
+    def until(self, condition: Callable[[], bool]) -> None:
+        """Spin until `condition` holds, whether or not Ctrl-C was pressed."""
+        while not condition():
+            self.executor.spin_once(timeout_sec=0.1)
+
+    def until_interrupted(self) -> None:
+        self.until(lambda: self.interrupts > 0)
+
+
+def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> Timer:
+    """A timer that keeps firing when simulated time stands still, for judging silence."""
+    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def run_node(make_node: Callable[[], N], body: Callable[[N, Spinner], int] | None = None) -> int:
+    """Be a node's `main`: spin until SIGINT or SIGTERM, or run `body`, and return the exit status.
+
+    ROS stays up after a signal, so `body` and `destroy_node` can still publish and close files.
+    """
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    spinner = Spinner()
+
+    def note_interrupt(*_: object) -> None:
+        spinner.interrupts += 1
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, note_interrupt)
+    node = None
+    try:
+        node = make_node()
+        spinner.executor.add_node(node)
+        if body is not None:
+            return body(node, spinner)
+        spinner.until_interrupted()
+        return 0
+    except TfpError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        return 2
+    finally:
+        if node is not None:
+            node.destroy_node()
+        rclpy.try_shutdown()
+        # Python restores the default handlers as it exits, when a second signal would kill it.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)

@@ -1,0 +1,21 @@
+"""A node to start, as plain data that `ros2 launch` and `tfp run` both understand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+ParameterValue = bool | int | float | str | list[str] | list[float] | list[int]
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """One process of a graph."""
+
+    package: str
+    executable: str
+    name: str
+    parameters: Mapping[str, ParameterValue] = field(default_factory=dict)
+    remappings: Mapping[str, str] = field(default_factory=dict)
+    # When an essential node exits, the graph stops and takes its exit status.
+    essential: bool = True

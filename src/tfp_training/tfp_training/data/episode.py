@@ -1,0 +1,53 @@
+"""One take, decoded and aligned."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_core.sensing.observation import Observation
+from tfp_core.sensing.stamps import NS_PER_S
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Every usable reference frame of a bag as an observation, and the actions at their own rate.
+
+    With N observations, M action samples and J joints in the config's order:
+    """
+
+    path: Path
+    fingerprint: str  # of the content, so it survives moving or renaming the bag
+    origin: str  # "simulated", "real" or "unknown"
+    instruction: str
+    stamps_ns: NDArray[np.int64]  # (N,), increasing
+    images: Mapping[str, NDArray[np.uint8]]  # by camera name, (N, height, width, 3)
+    states: NDArray[np.float32]  # (N, J)
+    action_stamps_ns: NDArray[np.int64]  # (M,), increasing
+    actions: NDArray[np.float32]  # (M, J)
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.stamps_ns)
+
+    @property
+    def duration_s(self) -> float:
+        return int(self.stamps_ns[-1] - self.stamps_ns[0]) / NS_PER_S
+
+    def observation(self, index: int) -> Observation:
+        images = {name: np.array(frames[index]) for name, frames in self.images.items()}
+        return Observation(int(self.stamps_ns[index]), images, np.array(self.states[index]))
+
+    def actions_at(
+        self, stamps_ns: NDArray[np.int64]
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """Interpolate actions at stamps of any shape S: (*S, J), and (*S,) False past the end."""
+        start_ns = self.action_stamps_ns[0]
+        known = (self.action_stamps_ns - start_ns).astype(np.float64)
+        wanted = (stamps_ns - start_ns).astype(np.float64)
+        columns = [np.interp(wanted, known, column) for column in self.actions.T]
+        return np.stack(columns, axis=-1).astype(np.float32), wanted <= known[-1]
