@@ -1,0 +1,113 @@
+"""What a take says about itself. It travels inside the MCAP file, as JSON in a metadata record."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tfp_core.config import TaskConfig, validate
+from tfp_core.errors import TfpError, suggest
+
+TAKE_FORMAT = 1
+TAKE_RECORD = "tfp_take"
+
+Origin = Literal["simulated", "real", "unknown"]
+Source = Literal["scripted", "teleop", "policy", "imported"]
+Outcome = Literal["success", "failure", "unknown"]
+
+
+class Stored(BaseModel):
+    """A stored record. Unknown keys are ignored, so later releases can add some within a format."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False)
+
+
+class TakeEvent(Stored):
+    """Something that happened, on the clock of the messages' stamps."""
+
+    name: str
+    stamp_ns: int = Field(ge=0, lt=2**63)
+
+
+class TopicRoles(Stored):
+    """Which topic played which part, so that a take survives a renamed topic in the config."""
+
+    cameras: dict[str, str] = {}  # camera name to topic, the reference camera first
+    states: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+
+
+class TakeInfo(Stored):
+    """Task, outcome and provenance of one take."""
+
+    format: Literal[1] = 1
+    task: str
+    instruction: str = ""
+    origin: Origin = "unknown"
+    source: Source
+    outcome: Outcome = "unknown"
+    roles: TopicRoles = TopicRoles()
+    joints: tuple[str, ...] = ()
+    holds_s: tuple[float, ...] = ()  # what the task asks for
+    hold_tolerance_s: float = 0.5
+    seed: int | None = None
+    episode_id: str = ""
+    events: tuple[TakeEvent, ...] = ()  # an operator's markers are named "marker"
+    quantities_s: dict[str, float | None] = {}  # what a simulator measured, such as "immersion"
+    lost: dict[str, int] = {}  # messages by topic that the recorder knows it missed
+    time_source: Literal["stamps", "frame_index"] = "stamps"
+    interrupted: str = ""  # why the recording stopped early; such a take is incomplete
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def for_task(cls, config: TaskConfig, *, origin: str, source: str, **more: Any) -> TakeInfo:
+        """Describe a take of `config`'s task. `more` sets any other field."""
+        robot = config.robot
+        roles = TopicRoles(
+            cameras={camera.name: camera.topic for camera in config.cameras},
+            states=robot.state_topics,
+            actions=robot.action_topics,
+        )
+        take = cls(
+            task=config.name,
+            instruction=config.instruction,
+            source="imported",
+            roles=roles,
+            joints=robot.joints,
+            holds_s=config.holds_s,
+            hold_tolerance_s=config.hold_tolerance_s,
+        )
+        return take.updated(origin=origin, source=source, **more)
+
+    def updated(self, **changes: Any) -> TakeInfo:
+        """A checked copy. `events` may also be a mapping of name to stamp, `notes` one string."""
+        fields = type(self).model_fields
+        for key in changes:
+            if key not in fields:
+                raise TypeError(f"A take has no field '{key}'. {suggest(key, fields)}")
+        if isinstance(changes.get("events"), Mapping):
+            pairs = sorted(changes["events"].items(), key=lambda pair: pair[1])
+            changes["events"] = [{"name": name, "stamp_ns": stamp} for name, stamp in pairs]
+        if isinstance(changes.get("notes"), str):
+            changes["notes"] = (changes["notes"],) if changes["notes"] else ()
+        if "quantities_s" in changes:  # SimOutcome says NaN for "not measured"; JSON cannot
+            measured = changes["quantities_s"].items()
+            changes["quantities_s"] = {k: v if v == v else None for k, v in measured}
+        return validate(TakeInfo, {**self.model_dump(), **changes}, f"Take of '{self.task}'")
+
+
+def parse_stored(text: str | bytes, newest_format: int, source: str) -> dict[str, Any]:
+    """Parse a stored JSON object, refusing one that a later release wrote."""
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise TfpError(f"{source}: is not valid JSON ({error}).") from error
+    if not isinstance(data, dict):
+        raise TfpError(f"{source}: is not a JSON object.")
+    version = data.get("format")
+    if isinstance(version, int) and version > newest_format:
+        raise TfpError(f"{source}: has format {version}, which needs a newer release of TFP.")
+    return data
