@@ -1,0 +1,52 @@
+"""Settings for every test: off the network, apart from other test runs, and repeatable."""
+
+import os
+import socket
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# These must be set before NumPy or torch is imported. Child processes inherit them.
+for _library in ("OMP", "MKL", "OPENBLAS"):
+    os.environ[f"{_library}_NUM_THREADS"] = "1"
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+# Domains whose UDP ports lie above Linux's ephemeral range, and that people seldom choose.
+DOMAINS = range(215, 232)
+
+
+def _claim_domain(resources):
+    """A domain that no other test run holds. The kernel frees the claim when this one dies."""
+    for domain_id in DOMAINS:
+        claim = resources.enter_context(socket.socket(socket.AF_UNIX))
+        try:
+            claim.bind(f"\0tfp-test-domain-{domain_id}")
+        except OSError:
+            continue
+        return domain_id
+    raise pytest.UsageError(f"{len(DOMAINS)} test runs are going already. Wait for one to end.")
+
+
+def pytest_configure(config):
+    resources = ExitStack()
+    config.add_cleanup(resources.close)
+    scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="tfp-test-")))
+    os.environ["TFP_CACHE_DIR"] = str(scratch / "cache")
+    os.environ["ROS_LOG_DIR"] = str(scratch / "log")
+
+    from tfp_ros.environment import isolated_environment, remove_stale_segments
+
+    domain_id = _claim_domain(resources)
+    os.environ.update(isolated_environment(domain_id), TFP_SIM_DOMAIN_ID=str(domain_id))
+    resources.callback(remove_stale_segments)

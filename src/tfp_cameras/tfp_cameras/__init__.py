@@ -1,0 +1,1 @@
+"""RealSense and USB camera nodes that stamp each frame with its capture time."""

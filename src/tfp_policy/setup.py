@@ -1,0 +1,26 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "tfp_policy"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    packages=find_packages(include=[f"{NAME}*"]),
+    package_data={NAME: ["**/*"]},
+    exclude_package_data={"": ["*.pyc"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", sorted(map(str, Path("launch").glob("*.launch.py")))),
+    ],
+    entry_points={
+        "console_scripts": [
+            "policy = tfp_policy.policy_node:main",
+            "episode_manager = tfp_policy.manager_node:main",
+            "player = tfp_policy.player_node:main",
+        ],
+        "tfp.commands": ["run = tfp_policy.run_command"],
+    },
+)

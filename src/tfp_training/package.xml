@@ -1,0 +1,19 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>tfp_training</name>
+  <version>0.1.0</version>
+  <description>Training, evaluation and replay of Temporal Flow Policies, and the tfp command.</description>
+  <maintainer email="maintainers@users.noreply.tfpfor.example">TFP maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <!-- Python libraries with no suitable rosdep key come from the root pyproject.toml. -->
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>tfp_core</exec_depend>
+  <exec_depend>tfp_sim</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
