@@ -1,0 +1,26 @@
+"""Task scenes. A new one subclasses `Scene` and is listed in `SCENES`."""
+
+from __future__ import annotations
+
+from tfp_core.errors import TfpError, suggest
+from tfp_sim.scenes.base import DEFAULT_IMAGE_SIZE, Scene
+from tfp_sim.scenes.outcome import Outcome
+from tfp_sim.scenes.tea import TeaSteeping
+
+SCENES: dict[str, type[Scene]] = {"tea_steeping": TeaSteeping}
+
+
+def make_scene(
+    name: str, image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE, presentation: bool = False
+) -> Scene:
+    """Build a scene whose pictures are `image_size` (width, height), reset to seed 0.
+
+    `presentation` adds shadows and smooth edges. That is for people: it is slow, and not what
+    policies are trained on.
+    """
+    if name not in SCENES:
+        raise TfpError(f"The simulator has no scene '{name}'. {suggest(name, SCENES)}")
+    return SCENES[name](image_size, presentation)
+
+
+__all__ = ["DEFAULT_IMAGE_SIZE", "SCENES", "Outcome", "Scene", "make_scene"]

@@ -1,0 +1,138 @@
+"""What every task scene shares: the arm at a table, two cameras and a clock."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TypeVar
+from xml.etree.ElementTree import Element, tostring
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tfp_core.errors import TfpError, suggest
+from tfp_sim.a1 import JOINT_NAMES, Kinematics
+from tfp_sim.a1.model import PHYSICS_STEP_S, arm_document
+from tfp_sim.rendering import Renderer, set_quality
+from tfp_sim.scenes import room
+from tfp_sim.scenes.outcome import Outcome
+from tfp_sim.script import Manner, Script
+
+DEFAULT_IMAGE_SIZE = (160, 120)
+CONTROL_STEP_S = 0.01
+
+_SceneT = TypeVar("_SceneT", bound="Scene")
+
+
+class Scene(ABC):
+    """One task in MuJoCo. Joint arrays are in `JOINT_NAMES` order, the gripper in metres.
+
+    Nothing needs a renderer until `render` is first called; call it from one thread.
+    """
+
+    cameras: tuple[str, ...] = ("static", "wrist")
+    timeout_s: float
+
+    def __init__(self, image_size: tuple[int, int], presentation: bool = False) -> None:
+        root = arm_document()
+        set_quality(root, image_size, presentation)
+        room.furnish(root)
+        self._build(root, 48 if presentation else 16)
+        self.image_size = image_size
+        self.model = mujoco.MjModel.from_xml_string(tostring(root, encoding="unicode"))
+        room.paint_wood(self.model)
+        self.data = mujoco.MjData(self.model)
+        self.kinematics = Kinematics()
+        self._renderer: Renderer | None = None
+        self.reset(0)
+
+    @abstractmethod
+    def _build(self, root: Element, slices: int) -> None:
+        """Add the task's objects to the MJCF tree. Round ones get `slices` facets."""
+
+    @abstractmethod
+    def _arrange(self, rng: np.random.Generator) -> None:
+        """Place the arm (with `_place_arm`) and the objects, and forget the last episode."""
+
+    @abstractmethod
+    def _watch(self) -> None:
+        """Follow the task's rules. Called at least every `CONTROL_STEP_S`."""
+
+    @abstractmethod
+    def outcome(self) -> Outcome:
+        """The verdict so far, from geometry alone."""
+
+    @abstractmethod
+    def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
+        """Add to `script` the moves that solve the scene as it was just reset."""
+
+    def reset(self, seed: int) -> None:
+        """Build the random scene that belongs to `seed`, and start `time_s` again from zero."""
+        if seed < 0:
+            raise TfpError(f"Scene seed {seed} is negative. Give 0 or more.")
+        rng = np.random.default_rng(seed)
+        mujoco.mj_resetData(self.model, self.data)
+        self._steps = 0
+        self._owed_s = 0.0
+        room.redecorate(self.model, rng)
+        self._arrange(rng)
+        mujoco.mj_forward(self.model, self.data)
+
+    def _place_arm(self, joints: NDArray[np.float64]) -> None:
+        self.data.qpos[:6] = joints[:6]
+        self.data.qpos[6:8] = joints[6] / 2
+        self.data.ctrl[:] = joints
+        mujoco.mj_kinematics(self.model, self.data)
+
+    def step(self, targets: ArrayLike, dt_s: float = CONTROL_STEP_S) -> None:
+        """Hold the servos' targets for `dt_s`. A part of a physics step carries over."""
+        command = np.asarray(targets, np.float64)
+        if command.shape != (len(JOINT_NAMES),) or not np.isfinite(command).all():
+            raise ValueError(f"targets must be {len(JOINT_NAMES)} finite numbers, not {command}")
+        if not 0 <= dt_s < np.inf:
+            raise ValueError(f"dt_s must be zero or more, not {dt_s}")
+        self.data.ctrl[:] = command
+        self._owed_s += dt_s
+        while (due := int(self._owed_s / PHYSICS_STEP_S + 1e-6)) > 0:
+            steps = min(due, round(CONTROL_STEP_S / PHYSICS_STEP_S))
+            mujoco.mj_step(self.model, self.data, steps)
+            # mj_step leaves positions in space one step behind the joints.
+            mujoco.mj_kinematics(self.model, self.data)
+            self._steps += steps
+            self._owed_s -= steps * PHYSICS_STEP_S
+            self._watch()
+
+    @property
+    def time_s(self) -> float:
+        """Simulated time since the reset."""
+        return round(self._steps * PHYSICS_STEP_S, 9)
+
+    def joint_positions(self) -> NDArray[np.float64]:
+        return np.append(self.data.qpos[:6], self.data.qpos[6:8].sum())
+
+    def joint_velocities(self) -> NDArray[np.float64]:
+        return np.append(self.data.qvel[:6], self.data.qvel[6:8].sum())
+
+    def render(self, camera_name: str) -> NDArray[np.uint8]:
+        """(height, width, 3) RGB from one of `cameras`, or from "overview", which is for people."""
+        views = (*self.cameras, "overview")
+        if camera_name not in views:
+            raise TfpError(
+                f"The scene has no camera '{camera_name}'. {suggest(camera_name, views)}"
+            )
+        if self._renderer is None:
+            self._renderer = Renderer(self.model)
+        mujoco.mj_camlight(self.model, self.data)
+        return self._renderer.render(self.data, camera_name)
+
+    def close(self) -> None:
+        """Free the renderer."""
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
+
+    def __enter__(self: _SceneT) -> _SceneT:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,17 @@
+"""A scene's verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What has happened since the reset. Once `done`, it no longer changes."""
+
+    done: bool = False
+    success: bool = False
+    reason: str = ""
+    events: Mapping[str, float] = field(default_factory=dict)  # seconds since the reset
+    quantities: Mapping[str, float | None] = field(default_factory=dict)  # None until measured
