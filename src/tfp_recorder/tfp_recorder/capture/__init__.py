@@ -1,0 +1,1 @@
+"""From received messages to takes on disk. Imports no ROS."""

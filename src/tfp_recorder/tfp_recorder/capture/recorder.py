@@ -1,0 +1,148 @@
+"""Starting, saving and discarding takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tfp_core.bags import BagWriter, TakeEvent, TakeInfo
+from tfp_core.errors import TfpError
+from tfp_recorder.capture.arrival import Arrival
+from tfp_recorder.capture.folder import TakeFolder
+from tfp_recorder.capture.take_writer import TakeWriter
+from tfp_recorder.capture.topics import StoredTopic
+
+_CHECKPOINT_PERIOD_S = 0.25
+# A take stops at this fraction of the floor for starting, with room left to close the bag.
+_RESERVE = 0.1
+
+
+@dataclass
+class Take:
+    """The take that is being recorded. `details` are fields of its `TakeInfo`."""
+
+    writer: TakeWriter
+    started_ns: int
+    details: dict[str, Any] = field(default_factory=dict)
+    markers_ns: list[int] = field(default_factory=list)
+    scene_events: dict[str, int] = field(default_factory=dict)
+    warnings: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def description(self) -> dict[str, Any]:
+        named = [*self.scene_events.items(), *(("marker", stamp) for stamp in self.markers_ns)]
+        events = [TakeEvent(name=name, stamp_ns=max(stamp, 0)) for name, stamp in named]
+        # The writer adds its own note on losses, with the totals.
+        notes = [f"{t}: {text}" for (t, kind), text in self.warnings.items() if kind != "lost"]
+        return {
+            **self.details,
+            "events": sorted(events, key=lambda event: event.stamp_ns),
+            "notes": tuple(notes),
+        }
+
+
+class Recorder:
+    """Each request returns the take's path, or raises a `TfpError` that says why not."""
+
+    def __init__(
+        self,
+        folder: TakeFolder,
+        info: TakeInfo,
+        topics: Mapping[str, StoredTopic],
+        *,
+        queue_bytes: int,
+        min_free_bytes: int,
+        open_bag: Callable[[Path, TakeInfo], BagWriter] = BagWriter,
+    ) -> None:
+        self.folder = folder
+        self.take: Take | None = None
+        # The last take that is still in the folder, and why it stopped by itself, if it did.
+        self.last: Path | None = None
+        self.problem = ""
+        self._info, self._topics, self._open_bag = info, topics, open_bag
+        self._queue_bytes, self._min_free_bytes = queue_bytes, min_free_bytes
+        self._latched: dict[str, Arrival] = {}
+        self._discarded: list[Path] = []
+        self._checkpoint_due_s = 0.0
+
+    def receive(self, arrivals: Iterable[Arrival]) -> None:
+        for arrival in arrivals:
+            if self._topics[arrival.topic].latched:
+                self._latched[arrival.topic] = arrival
+            if self.take is not None:
+                self.take.writer.put(arrival)
+
+    def watch(self, now_s: float) -> None:
+        """Call often, with the steady clock. Stops the take if the disk cannot take it."""
+        if self.take is None or now_s < self._checkpoint_due_s:
+            return
+        self._checkpoint_due_s = now_s + _CHECKPOINT_PERIOD_S
+        writer = self.take.writer
+        if writer.failure:
+            self.interrupt(writer.failure)
+        elif (free := self.folder.free_bytes()) < _RESERVE * self._min_free_bytes:
+            self.interrupt(
+                f"{writer.path}: the disk is full ({free / 1e6:.0f} MB left). "
+                "Free some space and record it again."
+            )
+        else:
+            writer.checkpoint(**self.take.description())
+
+    def check_ready(self) -> None:
+        """Raise if a take could not start now."""
+        if self.take is not None:
+            raise TfpError(f"{self.take.writer.path.name} is being recorded. Save or discard it.")
+        self.folder.prepare()
+        if (free := self.folder.free_bytes()) < self._min_free_bytes:
+            raise TfpError(
+                f"{self.folder.path}: only {free / 1e9:.2f} GB are free, and a take needs "
+                f"{self._min_free_bytes / 1e9:g} GB. Free some space, or lower min_free_gb."
+            )
+
+    def start(self, now_ns: int) -> Path:
+        self.check_ready()
+        bag = self._open_bag(self.folder.claim(), self._info)
+        self.take = Take(TakeWriter(bag, self._topics, self._queue_bytes), now_ns)
+        self.problem = ""
+        # These are published on change, so their value at the start was sent before it.
+        for arrival in self._latched.values():
+            self.take.writer.put(arrival._replace(log_ns=now_ns, lost_before=0))
+        return bag.path
+
+    def save(self, outcome: str) -> Path:
+        if self.take is None:
+            raise TfpError(self.problem or "No take is being recorded. Start one first.")
+        path = self._finish(self.take, outcome=outcome)
+        if self.problem:
+            raise TfpError(self.problem)
+        return path
+
+    def interrupt(self, reason: str) -> None:
+        """End the take, if there is one, and keep it as incomplete."""
+        if self.take is not None:
+            self._finish(self.take, interrupted=reason)
+            self.problem = self.problem or reason
+
+    def discard(self) -> Path:
+        """Set aside the take that is being recorded, or else the last one."""
+        if self.take is not None:
+            self._finish(self.take)
+        if self.last is None:
+            raise TfpError("There is no take to discard.")
+        self._discarded.append(self.folder.discard(self.last))
+        self.last, self.problem = None, ""
+        return self._discarded[-1]
+
+    def undo(self) -> Path:
+        """Bring back the take that was discarded last."""
+        if not self._discarded:
+            raise TfpError("No take has been discarded since the recorder started.")
+        self.last = self.folder.restore(self._discarded.pop())
+        return self.last
+
+    def _finish(self, take: Take, **updates: Any) -> Path:
+        self.take = None
+        take.writer.close(**take.description(), **updates)
+        self.last, self.problem = take.writer.path, take.writer.failure
+        return take.writer.path

@@ -1,0 +1,46 @@
+"""How each received topic is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, standard_types
+from tfp_core.bags.encode import encode_compressed
+from tfp_core.errors import TfpError
+from tfp_core.sensing.images import decode_image
+from tfp_core.sensing.stamps import stamp_ns
+
+
+@dataclass(frozen=True)
+class StoredTopic:
+    """A topic's name and type in the bag. `convert` runs on the writing thread."""
+
+    name: str
+    type: str
+    definition: str | None = None
+    latched: bool = False
+    convert: Callable[[bytes], bytes] | None = None
+
+
+def decode_cdr_image(data: bytes, type_name: str = IMAGE) -> Any:
+    """A serialised image as a message whose pixels are a view of `data`, not a copy."""
+    from rosbags.serde import SerdeError
+
+    try:
+        return standard_types().deserialize_cdr(data, type_name)
+    except (SerdeError, AssertionError, ValueError) as error:
+        raise TfpError(f"the message is not a valid {type_name}.") from error
+
+
+def compressing(topic: str, codec: str, quality: int) -> StoredTopic:
+    """Store a raw camera as JPEG or PNG, under the name that image_transport would give it."""
+
+    def convert(data: bytes) -> bytes:
+        image = decode_cdr_image(data)
+        header = image.header
+        rgb = decode_image(image)
+        return encode_compressed(stamp_ns(header.stamp), rgb, codec, header.frame_id, quality)
+
+    return StoredTopic(f"{topic}/compressed", COMPRESSED_IMAGE, convert=convert)

@@ -1,0 +1,169 @@
+"""Subscriptions that are emptied in batches instead of waking the executor for each message.
+
+rclpy rebuilds its wait set for every callback, which costs more than recording the message does.
+"""
+
+from __future__ import annotations
+
+import time
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from rclpy.callback_groups import CallbackGroup
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+
+from tfp_core.sensing.stamps import cdr_stamp_ns
+from tfp_recorder.capture.arrival import Arrival
+from tfp_recorder.capture.losses import SequenceGaps
+from tfp_ros.streams import explain_silence, publisher_reliability
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks, UnsupportedEventTypeError
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks, UnsupportedEventTypeError
+
+_CLOCK_DEPTH = 500
+
+
+class _Polled(CallbackGroup):
+    """Keeps its subscriptions from the executor, which still serves their QoS events."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return not isinstance(entity, Subscription)
+
+    def beginning_execution(self, entity: Any) -> bool:
+        return True
+
+    def ending_execution(self, entity: Any) -> None:
+        pass
+
+
+class _Feed:
+    """One topic. It is reliable where the publishers are, since best effort loses large images."""
+
+    def __init__(
+        self, node: Node, topic: str, message_type: type, qos: QoSProfile, count_losses: bool
+    ) -> None:
+        self._node, self._topic, self.message_type, self.qos = node, topic, message_type, qos
+        self._count_losses = count_losses
+        self._group = _Polled()
+        self._reported_lost = 0
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        def create(**events: Any) -> Any:
+            return self._node.create_subscription(
+                self.message_type,
+                self._topic,
+                lambda _: None,
+                self.qos,
+                raw=True,
+                callback_group=self._group,
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False, **events),
+            )
+
+        self._gaps = SequenceGaps(self._publishers)
+        try:
+            self._subscription = create(message_lost=self._on_lost if self._count_losses else None)
+        except UnsupportedEventTypeError:
+            self._subscription = create()
+
+    def _on_lost(self, event: Any) -> None:
+        self._reported_lost += event.total_count_change
+
+    def _publishers(self) -> list[bytes]:
+        found = self._node.get_publishers_info_by_topic(self._subscription.topic_name)
+        return [bytes(publisher.endpoint_gid) for publisher in found]
+
+    def follow_publishers(self) -> None:
+        offered = publisher_reliability(self._node, self._topic)
+        if offered is not None and offered != self.qos.reliability:
+            self._node.destroy_subscription(self._subscription)
+            self.qos.reliability = offered
+            self._subscribe()
+
+    def take(self) -> Iterator[tuple[int, bytes, int]]:
+        """Waiting messages: the wall clock at reception, the data, and how many went missing."""
+        with self._subscription.handle:
+            # Bounded, so that a publisher which is faster than this loop cannot hold it for ever.
+            for _ in range(self.qos.depth):
+                taken = self._subscription.handle.take_message(self.message_type, True)
+                if taken is None:
+                    return
+                data, info = taken
+                # Sequence numbers also show what overflowed this subscription's own queue. Humble
+                # and Cyclone DDS give none, which leaves the middleware's count.
+                number = info.get("publication_sequence_number")
+                lost, self._reported_lost = self._reported_lost, 0
+                if number and self._count_losses:
+                    lost = self._gaps.missing_before(number)
+                yield info.get("received_timestamp") or time.time_ns(), data, lost
+
+
+class Inbox:
+    """A node's serialised input. Call `drain` from a steady timer, and `refresh` every second.
+
+    Under `use_sim_time` it also takes over `/clock`: each message is then logged at the simulated
+    time of its arrival, however late it is drained.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._feeds: dict[str, _Feed] = {}
+        self._clock: _Feed | None = None
+        self._ticks: deque[tuple[int, int]] = deque([(0, 0)], maxlen=2 * _CLOCK_DEPTH)
+        if node.get_parameter("use_sim_time").value:
+            for subscription in list(node.subscriptions):
+                if subscription.msg_type is Clock:
+                    node.destroy_subscription(subscription)
+            qos = QoSProfile(depth=_CLOCK_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+            self._clock = _Feed(node, "/clock", Clock, qos, count_losses=False)
+
+    def add(
+        self,
+        topic: str,
+        message_type: type,
+        depth: int,
+        *,
+        latched: bool = False,
+        count_losses: bool = False,
+    ) -> None:
+        """Subscribe. Up to `depth` messages wait between two drains."""
+        qos = QoSProfile(
+            depth=depth,
+            reliability=publisher_reliability(self._node, topic) or ReliabilityPolicy.RELIABLE,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+        self._feeds[topic] = _Feed(self._node, topic, message_type, qos, count_losses)
+
+    def drain(self) -> list[Arrival]:
+        """Everything that has arrived, oldest first."""
+        arrivals = [
+            Arrival(topic, *taken) for topic, feed in self._feeds.items() for taken in feed.take()
+        ]
+        arrivals.sort(key=lambda arrival: arrival.log_ns)
+        if self._clock is None:
+            return arrivals
+        self._ticks.extend((wall_ns, cdr_stamp_ns(data)) for wall_ns, data, _ in self._clock.take())
+        self._node.get_clock().set_ros_time_override(Time(nanoseconds=self._ticks[-1][1]))
+        return [a._replace(log_ns=self._simulated_ns(a.log_ns)) for a in arrivals]
+
+    def _simulated_ns(self, wall_ns: int) -> int:
+        index = bisect_right(self._ticks, wall_ns, key=lambda tick: tick[0])
+        return self._ticks[max(index - 1, 0)][1]
+
+    def refresh(self) -> None:
+        """Follow publishers that came or went with another reliability."""
+        for feed in self._feeds.values():
+            feed.follow_publishers()
+
+    def explain_silence(self, topic: str) -> str:
+        """Why `topic` may be giving nothing, and what to do about it."""
+        feed = self._feeds[topic]
+        return explain_silence(self._node, topic, feed.message_type, feed.qos.reliability)

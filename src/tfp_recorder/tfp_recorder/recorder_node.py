@@ -1,0 +1,209 @@
+"""The recorder node: one bag per take, started and ended through services."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from tfp_core.bags import BagWriter, TakeInfo
+from tfp_core.config import load_config
+from tfp_core.errors import TfpError
+from tfp_core.sensing.stamps import stamp_ns, to_ns, to_s
+from tfp_msgs.msg import EpisodeEvent, SimOutcome
+from tfp_recorder.capture.folder import TakeFolder
+from tfp_recorder.capture.health import Health
+from tfp_recorder.capture.recorder import Recorder, Take
+from tfp_recorder.inbox import Inbox
+from tfp_recorder.parameters import RecorderParameters
+from tfp_recorder.recorded_topics import recorded_topics
+from tfp_recorder.status import RECORDER_STATUS, stream_statuses, to_status
+from tfp_ros import qos
+from tfp_ros.convert import to_header
+from tfp_ros.parameters import declare_parameters
+from tfp_ros.process import run_node, steady_timer
+
+_DRAIN_PERIOD_S = 0.04
+_STATUS_PERIOD_S = 0.2
+_BACKLOG_WARNING = 0.25
+
+
+class RecorderNode(Node):
+    """Serves `recorder/start`, `save`, `save_failure`, `discard` and `undo`."""
+
+    def __init__(self) -> None:
+        super().__init__("recorder")
+        settings = self._settings = declare_parameters(self, RecorderParameters)
+        config = load_config(settings.task)
+        simulated = settings.origin == "simulated"
+        image_format = settings.image_format
+        if image_format == "auto":
+            image_format = "raw" if simulated else "jpeg"
+        topics = recorded_topics(config, image_format, settings.jpeg_quality)
+        info = TakeInfo.for_task(config, origin=settings.origin, source=settings.source)
+        cameras = {camera.name: topics[camera.topic].stored.name for camera in config.cameras}
+        self._recorder = Recorder(
+            TakeFolder(settings.output, config.name),
+            info.updated(roles=info.roles.model_copy(update={"cameras": cameras})),
+            {name: topic.stored for name, topic in topics.items()},
+            queue_bytes=round(settings.queue_mb * 1e6),
+            min_free_bytes=round(settings.min_free_gb * 1e9),
+            open_bag=functools.partial(BagWriter, compression=settings.compression),
+        )
+        self._recorder.folder.prepare()
+        self._health = Health(config, simulated)
+        self._outcome: SimOutcome | None = None
+        self._starts: list[tuple[float, Future]] = []
+        self._diagnostics = DiagnosticArray()
+
+        self._inbox = Inbox(self)
+        for name, topic in topics.items():
+            latched = topic.stored.latched
+            self._inbox.add(
+                name, topic.message_type, topic.depth, latched=latched, count_losses=True
+            )
+        self._status = self.create_publisher(DiagnosticArray, RECORDER_STATUS, qos.LATCHED)
+        self._shared_status = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
+        # Its own group, so that the timers run while a start waits for its streams.
+        self.create_service(
+            Trigger, "recorder/start", self._on_start, callback_group=ReentrantCallbackGroup()
+        )
+        self._serve("save", "Saved as a success.", lambda: self._recorder.save("success"))
+        self._serve("save_failure", "Saved as a failure.", lambda: self._recorder.save("failure"))
+        self._serve("discard", "Discarded. recorder/undo brings it back.", self._recorder.discard)
+        self._serve("undo", "Restored.", self._recorder.undo)
+        steady_timer(self, _DRAIN_PERIOD_S, self._tick)
+        steady_timer(self, _STATUS_PERIOD_S, self._publish_status)
+        steady_timer(self, 1.0, self._every_second)
+
+    def _serve(self, name: str, done: str, action: Callable[[], Path]) -> None:
+        def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            self._receive()  # what arrived before the request belongs to the take
+            return self._answer(action, done)
+
+        self.create_service(Trigger, f"recorder/{name}", serve)
+
+    def _answer(self, action: Callable[[], Path], done: str) -> Trigger.Response:
+        try:
+            response = Trigger.Response(success=True, message=f"{action()}\n{done}")
+        except TfpError as error:
+            response = Trigger.Response(success=False, message=str(error))
+        self._publish_status()
+        return response
+
+    async def _on_start(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+        self._receive()
+        if self._health.silent(time.monotonic()):
+            waited = Future()
+            self._starts.append((time.monotonic() + self._settings.start_timeout_s, waited))
+            await waited
+        return self._answer(self._start, "Recording.")
+
+    def _start(self) -> Path:
+        if self._recorder.take is None and (silent := self._health.silent(time.monotonic())):
+            raise TfpError("\n".join(map(self._inbox.explain_silence, silent)))
+        path = self._recorder.start(self.get_clock().now().nanoseconds)
+        self._health.forget_incidents()
+        self._describe_scene()
+        return path
+
+    def _tick(self) -> None:
+        self._receive()
+        now_s = time.monotonic()
+        for deadline_s, waited in list(self._starts):
+            if now_s >= deadline_s or not self._health.silent(now_s):
+                self._starts.remove((deadline_s, waited))
+                waited.set_result(None)
+        if self._recorder.take is not None:
+            self._recorder.watch(now_s)
+            if self._recorder.take is None:
+                self.get_logger().error(f"The take stopped: {self._recorder.problem}")
+
+    def _receive(self) -> None:
+        arrivals = self._inbox.drain()
+        self._recorder.receive(arrivals)
+        now_s, take = time.monotonic(), self._recorder.take
+        for arrival in arrivals:
+            self._health.add(arrival, now_s)
+            if arrival.topic == "sim/outcome":
+                self._outcome = deserialize_message(arrival.data, SimOutcome)
+                self._describe_scene()
+            elif arrival.topic == "episode_events" and take is not None:
+                _note_event(take, deserialize_message(arrival.data, EpisodeEvent))
+
+    def _describe_scene(self) -> None:
+        take, outcome = self._recorder.take, self._outcome
+        if take is None or outcome is None:
+            return
+        reset_ns = stamp_ns(outcome.reset_stamp)
+        times = zip(outcome.event_names, outcome.event_times_s, strict=False)
+        take.scene_events = {name: reset_ns + to_ns(time_s) for name, time_s in times}
+        quantities = zip(outcome.quantity_names, outcome.quantities_s, strict=False)
+        measured = {name: value if value == value else None for name, value in quantities}
+        take.details.update(seed=outcome.seed, quantities_s=measured)
+
+    def _publish_status(self) -> None:
+        recorder, now_ns = self._recorder, self.get_clock().now().nanoseconds
+        take, reports = recorder.take, self._health.report(time.monotonic())
+        problem = recorder.problem
+        if take is not None:
+            lost = take.writer.lost
+            reports = [report._replace(lost=lost.get(report.topic, 0)) for report in reports]
+            for report in reports:
+                for kind, text in report.warnings.items():
+                    if (report.topic, kind) not in take.warnings:
+                        self.get_logger().warning(f"{report.topic}: {text}")
+                    take.warnings[report.topic, kind] = text
+            if take.writer.backlog > _BACKLOG_WARNING:
+                problem = f"Writing is falling behind: its queue is {take.writer.backlog:.0%} full."
+        state = "recording" if take else "idle"
+        values = {
+            "state": state,
+            "take": take.writer.path if take else "",
+            "duration_s": f"{to_s(now_ns - take.started_ns) if take else 0:.2f}",
+            "last_take": recorder.last or "",
+            "free_bytes": recorder.folder.free_bytes(),
+            "problem": problem,
+        }
+        own = to_status(self.get_name(), problem or state, values, ok=not problem)
+        self._diagnostics = DiagnosticArray(
+            header=to_header(now_ns), status=[own, *stream_statuses(self.get_name(), reports)]
+        )
+        self._status.publish(self._diagnostics)
+
+    def _every_second(self) -> None:
+        self._inbox.refresh()
+        self._shared_status.publish(self._diagnostics)
+
+    def destroy_node(self) -> None:
+        if self._recorder.take is not None:
+            self._receive()
+            self._recorder.interrupt("the recorder was stopped before the take was saved")
+            self.get_logger().warning(f"Kept {self._recorder.last} as an incomplete take.")
+        super().destroy_node()
+
+
+def _note_event(take: Take, event: EpisodeEvent) -> None:
+    if event.kind == EpisodeEvent.MARKER:
+        take.markers_ns.append(stamp_ns(event.header.stamp))
+    elif event.kind == EpisodeEvent.STARTED:
+        take.details["episode_id"] = event.episode_id
+
+
+def main() -> int:
+    cv2.setNumThreads(1)
+    return run_node(RecorderNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
