@@ -39,7 +39,8 @@ def transport_environment(environ: Mapping[str, str] = os.environ) -> dict[str, 
     """Variables that send images through shared memory; none if the user has their own profile."""
     if any(environ.get(name) for name in _OWN_TRANSPORT) or not _segments_fit():
         return {}
-    return {PROFILE_VARIABLE: str(PROFILE)}
+    stays_local = environ.get("ROS_LOCALHOST_ONLY") == "1"
+    return {PROFILE_VARIABLE: str(LOOPBACK_PROFILE if stays_local else PROFILE)}
 
 
 def isolated_environment(domain_id: int, environ: Mapping[str, str] = os.environ) -> dict[str, str]:

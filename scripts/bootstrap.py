@@ -1,0 +1,193 @@
+"""`make setup`: bring the environment and the colcon build up to date, doing only what is missing.
+
+This runs before anything is installed, so it uses the standard library alone.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ros_source import python_for_wheels, repair_wheels, sourced_installation
+from system_packages import SetupError, missing, provide, python_version
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / "bin/python"
+STATE = VENV / "tfp"
+UNDERLAY = STATE / "underlay"  # The ROS installation's prefix; empty for the wheels.
+WITHOUT_ROS = ("tfp_core", "tfp_sim", "tfp_training")
+START_AFRESH = "Run `make distclean setup`, which deletes .venv, build, install and log"
+
+
+def run(step: str, command: list[str | Path], environ: dict[str, str]) -> None:
+    print(f"{step}...", flush=True)
+    if subprocess.run(command, cwd=ROOT, env=environ, check=False).returncode != 0:
+        raise SetupError(f"{step} failed, for the reason above. Mend that and run make again.")
+
+
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def recorded(stamp: Path) -> dict[str, str]:
+    """The inputs of a step that finished. A step removes its stamp before it starts."""
+    try:
+        return json.loads(stamp.read_text())
+    except (OSError, ValueError):
+        return {}
+
+
+def own_environment() -> dict[str, str]:
+    """Without the packages and libraries that an active workspace, this or another, adds."""
+    dropped = ("PYTHONPATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE")
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
+def make_venv() -> None:
+    ros = sourced_installation(os.environ)
+    requested = os.environ.get("PYTHON")
+    if UNDERLAY.exists():
+        _check_venv(str(ros.prefix) if ros else None, requested)
+        provide(missing(PYTHON))
+        return
+    if ros and any(VENV.glob("lib/*/site-packages/rclpy")):
+        raise SetupError(f"{VENV} holds ROS wheels, but {ros.prefix} is sourced. {START_AFRESH}.")
+    if python_version(PYTHON) and not (ros or requested):
+        python = python_for_wheels(str(PYTHON))
+    else:
+        python = ros.python if ros else python_for_wheels(requested)
+    provide(missing(python))
+    if python != str(PYTHON) or not (VENV / "bin/pip").exists():
+        if python_version(PYTHON) not in ("", python_version(python)):
+            raise SetupError(f"{VENV} was made with another Python than {python}. {START_AFRESH}.")
+        options = ["--system-site-packages"] if ros else []
+        run("Creating .venv", [python, "-m", "venv", *options, VENV], own_environment())
+    STATE.mkdir(exist_ok=True)
+    (STATE / "root").write_text(str(ROOT))
+    UNDERLAY.write_text(str(ros.prefix) if ros else "")
+
+
+def _check_venv(sourced: str | None, requested: str | None) -> None:
+    underlay, version = UNDERLAY.read_text(), python_version(PYTHON)
+    if sourced and sourced != underlay:
+        problem = f"was set up for {underlay or 'the ROS wheels'}, but {sourced} is sourced"
+    elif underlay and not Path(underlay).is_dir():
+        problem = f"was set up for {underlay}, which is gone"
+    elif (STATE / "root").read_text() != str(ROOT):
+        problem = "was set up in another folder, and cannot be moved"
+    elif not version:
+        problem = "has lost its Python"
+    elif requested and not underlay and python_version(requested) != version:
+        problem = f"has Python {version}, but PYTHON is {requested}"
+    else:
+        return
+    raise SetupError(f"{VENV} {problem}. {START_AFRESH}.")
+
+
+def install_requirements() -> None:
+    pinned, wheels = ROOT / "requirements/python.txt", ROOT / "requirements/ros-wheels.txt"
+    pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-q"]
+    # Unpinned, the wheels' own dependencies would be Kilted's.
+    steps = {pinned: []} if UNDERLAY.read_text() else {pinned: [], wheels: ["--no-deps"]}
+    for path, options in steps.items():
+        stamp, inputs = STATE / f"{path.stem}.json", {path.name: digest(path)}
+        if recorded(stamp) == inputs:
+            continue
+        stamp.unlink(missing_ok=True)
+        step = f"Installing {path.relative_to(ROOT)} (minutes, the first time)"
+        run(step, [*pip, *options, "-r", path], own_environment())
+        if path == wheels:
+            repair_wheels(VENV)
+        stamp.write_text(json.dumps(inputs))
+    # So that editors and a bare .venv/bin/python find the packages that need no ROS.
+    sources = "".join(f"{ROOT / 'src' / name}\n" for name in WITHOUT_ROS)
+    for site in VENV.glob("lib/*/site-packages"):
+        (site / "tfp_sources.pth").write_text(sources)
+
+
+def build_inputs(package: Path) -> dict[str, str]:
+    """What a package's build depends on. Its Python is linked, and so are installed data files."""
+    inputs = {}
+    for folder, children, names in os.walk(package, followlinks=True):
+        children[:] = [
+            child
+            for child in children
+            if Path(folder, child) != package / package.name
+            and child not in ("test", "__pycache__", "build")
+            and not child.startswith(".")
+            and not child.endswith(".egg-info")
+        ]
+        for path in (Path(folder, name) for name in names if not name.startswith(".")):
+            is_compiled = path.parent == package or path.suffix in (".msg", ".srv", ".action")
+            inputs[str(path.relative_to(package))] = digest(path) if is_compiled else ""
+    return inputs
+
+
+def build() -> None:
+    outdated = {}
+    toolchain = recorded(STATE / "ros-wheels.json") or {"underlay": UNDERLAY.read_text()}
+    for package in sorted(path.parent for path in ROOT.glob("src/*/package.xml")):
+        built, installed = ROOT / "build" / package.name, ROOT / "install" / package.name
+        stamp = installed / "tfp_inputs.json"
+        before, now = recorded(stamp), {**build_inputs(package), **toolchain}
+        if before == now and built.is_dir() and (ROOT / "install/local_setup.bash").exists():
+            continue
+        # colcon never takes away what it once installed, and trips over links to deleted files.
+        if not before or before.keys() - now.keys() or toolchain.items() - before.items():
+            shutil.rmtree(built, ignore_errors=True)
+            shutil.rmtree(installed, ignore_errors=True)
+        stamp.unlink(missing_ok=True)
+        outdated[stamp] = now
+    if not outdated:
+        return
+    names = [stamp.parent.name for stamp in outdated]
+    colcon = shlex.join(
+        [
+            *(str(PYTHON), "-m", "colcon", "--log-level", "error", "build", "--symlink-install"),
+            *("--base-paths", "src", "--packages-select", *names),
+            *("--event-handlers", "desktop_notification-", "--cmake-args", "--no-warn-unused-cli"),
+            "-DBUILD_TESTING=OFF",
+            *(f"-D{name}_EXECUTABLE={PYTHON}" for name in ("Python3", "PYTHON")),
+        ]
+    )
+    # A clean slate: colcon would chain whatever is sourced now into install/setup.bash.
+    environ = {
+        name: value
+        for name, value in own_environment().items()
+        if not name.endswith("_PREFIX_PATH") and name != "ROS_DISTRO"
+    }
+    script = f"source activate.sh --without-workspace && exec {colcon}"
+    run(f"Building {', '.join(names)}", ["bash", "-c", script], environ)
+    for stamp, inputs in outdated.items():
+        stamp.write_text(json.dumps(inputs))
+
+
+def main() -> int:
+    lock = os.open(ROOT, os.O_RDONLY)  # Held until this process ends, however it ends.
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print("Waiting for another set-up of this folder...", flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        make_venv()
+        install_requirements()
+        build()
+    except SetupError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
