@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import re
 import sys
 import threading
 import weakref
@@ -20,6 +21,14 @@ from tfp_sim.markup import add, section
 MAX_IMAGE_SIDE = 4096
 
 _per_thread = threading.local()
+
+
+def parse_image_size(text: str) -> tuple[int, int]:
+    """Read a size such as "160x120"."""
+    match = re.fullmatch(r"(\d{1,9})x(\d{1,9})", text.strip().lower())
+    if match is None:
+        raise TfpError(f"'{text}' is not an image size. Give width and height, as in 160x120.")
+    return int(match[1]), int(match[2])
 
 
 def add_camera(

@@ -24,7 +24,7 @@ TOOL_OFFSET_M = 0.075  # along the flange's z, between the fingertips
 
 # The vendor's only pose, all zeros, has joints 2 and 3 on their limits. This one is clear of every
 # limit, with the gripper pointing down at the table and nearly closed.
-HOME = np.array([0.0, 1.25, -0.95, -pi / 2, pi / 2 - 0.3, 0.0, 0.012])
+HOME = np.array([0.0, 1.5, -1.25, -pi / 2, pi / 2 - 0.25, 0.0, 0.012])
 HOME.flags.writeable = False
 
 COLOURS = {"shell": (0.86, 0.87, 0.89, 1.0), "motor": (0.17, 0.18, 0.2, 1.0)}

@@ -24,8 +24,15 @@ _GRIP_FORCE_N = 100
 
 # Collision classes: the arm's coarse shapes overlap when it folds, so it does not hit itself.
 ARM_CONTACT = {"contype": 1, "conaffinity": 0}
-WORLD_CONTACT = {"contype": 0, "conaffinity": 1}
 NO_CONTACT = {"contype": 0, "conaffinity": 0}
+# Harder than MuJoCo's default, which the servos would push straight through.
+WORLD_CONTACT = {
+    "contype": 0,
+    "conaffinity": 1,
+    "priority": 1,
+    "solref": (0.005, 1),
+    "solimp": (0.999, 0.9999, 0.001),
+}
 
 
 def arm_document() -> Element:

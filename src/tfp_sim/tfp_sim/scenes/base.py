@@ -32,6 +32,7 @@ class Scene(ABC):
 
     cameras: tuple[str, ...] = ("static", "wrist")
     timeout_s: float
+    holds_s: tuple[float, ...]  # the intervals that the task times
 
     def __init__(self, image_size: tuple[int, int], presentation: bool = False) -> None:
         root = arm_document()

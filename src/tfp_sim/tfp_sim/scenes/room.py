@@ -26,6 +26,7 @@ def furnish(root: Element) -> None:
     add(assets, "texture", name="wood", type="2d", **blank)
     add(assets, "material", name="wood", texture="wood", specular=0)
     add(assets, "material", name="matt", specular=0)
+    add(assets, "material", name="paint", specular=0, emission=0.25)
     table = {"type": "box", "pos": (0.25, 0, -0.03), "size": (0.6, 0.75, 0.03)}
     add(world, "geom", name="table", material="wood", **table, **WORLD_CONTACT)
     for name, position, normal in (
@@ -33,7 +34,7 @@ def furnish(root: Element) -> None:
         ("side_wall", (0, 0.75, 0), (0, -1, 0)),
     ):
         wall = {"type": "plane", "pos": position, "zaxis": normal, "size": (2, 2, 4)}
-        add(world, "geom", name=name, material="matt", **wall, **NO_CONTACT)
+        add(world, "geom", name=name, material="paint", **wall, **NO_CONTACT)
 
     add(
         section(root, "visual"),
@@ -44,11 +45,11 @@ def furnish(root: Element) -> None:
     )
     add(world, "light", name="sun", directional=True, pos=(0.3, 0, 2), specular=[0.15] * 3)
 
-    add_camera(world, "static", (0.72, -0.36, 0.44), (0.33, 0, 0.11), fovy_deg=42)
+    add_camera(world, "static", (0.72, -0.38, 0.46), (0.34, 0, 0.1), fovy_deg=42)
     add_camera(world, "overview", (0.86, -0.86, 0.6), (0.17, 0, 0.22), fovy_deg=36)
     flange = next(body for body in root.iter("body") if body.get("name") == FLANGE_FRAME)
-    add_camera(flange, "wrist", (0.06, 0, 0), (0.03, 0, 0.25), fovy_deg=80, up=(1, 0, 0))
-    housing = {"type": "box", "pos": (0.052, 0, -0.016), "size": (0.024, 0.016, 0.011)}
+    add_camera(flange, "wrist", (-0.06, 0, 0), (-0.05, 0, 0.25), fovy_deg=80, up=(-1, 0, 0))
+    housing = {"type": "box", "pos": (-0.052, 0, -0.016), "size": (0.024, 0.016, 0.011)}
     add(flange, "geom", rgba=COLOURS["motor"], **housing, **NO_CONTACT)
 
 

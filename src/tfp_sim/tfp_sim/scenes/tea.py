@@ -32,6 +32,7 @@ class TeaSteeping(Scene):
     """While the tea steeps nothing moves or changes colour, so only memory can tell the time."""
 
     timeout_s = TIMEOUT_S
+    holds_s = (STEEP_S,)
 
     def _build(self, root: Element, slices: int) -> None:
         tea_set.add_cup(root, slices)

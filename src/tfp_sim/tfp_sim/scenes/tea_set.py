@@ -8,7 +8,7 @@ import numpy as np
 
 from tfp_sim.a1 import FLANGE_FRAME
 from tfp_sim.a1.description import TOOL_OFFSET_M
-from tfp_sim.a1.model import NO_CONTACT, WORLD_CONTACT
+from tfp_sim.a1.model import ARM_CONTACT, NO_CONTACT, WORLD_CONTACT
 from tfp_sim.markup import add, section
 from tfp_sim.scenes.meshes import add_turned, ring
 
@@ -24,9 +24,7 @@ HANDLE_WIDTH_M = 0.012
 _WALL_M = 0.005
 _WALL_STAVES = 16
 _UPRIGHT = (np.pi / 2, 0, 0)
-# Stiffer than MuJoCo's default, which the servos would push straight through.
-_HARD = {"solref": (0.005, 1), "solimp": (0.99, 0.999, 0.001)}
-_SOLID = {**WORLD_CONTACT, **_HARD, "group": 3, "priority": 1}  # group 3 is not drawn
+_SOLID = {**WORLD_CONTACT, "group": 3}  # group 3 is not drawn
 
 
 def add_cup(root: Element, slices: int) -> None:
@@ -79,7 +77,7 @@ def add_infuser(root: Element) -> None:
     add(infuser, "freejoint", name="infuser")
     # The grip is only as stiff as what it holds is massive, hence the generous inertia.
     add(infuser, "inertial", pos=(0, 0, -0.02), mass=0.05, diaginertia=[2e-4] * 3)
-    steel = {"rgba": (0.8, 0.82, 0.85, 1), "contype": 1, "conaffinity": 0, **_HARD}
+    steel = {"rgba": (0.8, 0.82, 0.85, 1), **ARM_CONTACT}
     add(infuser, "geom", type="sphere", size=BALL_RADIUS_M, **steel)
     add(infuser, "geom", type="cylinder", size=0.003, fromto=(0, 0, 0, 0, 0, -STEM_M), **steel)
     seam = {"size": (BALL_RADIUS_M + 0.0015, 0.001), "rgba": (0.5, 0.52, 0.55, 1)}

@@ -1,0 +1,104 @@
+"""Scripted demonstrations, written as bags."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from pathlib import Path
+
+from tfp_core.bags import Bag, BagWriter, TakeInfo, claim_take_dir
+from tfp_core.bags.encode import encode_compressed, encode_image, encode_joint_state
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError, suggest
+from tfp_core.sensing.stamps import NS_PER_S, to_ns
+from tfp_sim.a1 import JOINT_NAMES
+from tfp_sim.demonstration import demonstrate
+from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, Outcome, Scene, make_scene
+from tfp_sim.script import CAREFUL, Manner
+
+FIRST_EVALUATION_SEED = 1_000_000
+
+_START_NS = 1000 * NS_PER_S  # a zero stamp means "unstamped"
+_COMMANDS_PER_FRAME = 5  # 100 Hz and 20 Hz
+
+
+def scene_for(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE) -> Scene:
+    """Build a task's scene, or say how the config asks for something that it does not have."""
+    if config.scene is None:
+        raise TfpError(
+            f"Task '{config.name}' has no simulator scene. Set 'scene' in its config, "
+            "or record it on the robot."
+        )
+    scene = make_scene(config.scene, image_size)
+    for kind, wanted, known in (
+        ("camera", [camera.name for camera in config.cameras], scene.cameras),
+        ("joint", config.robot.joints, JOINT_NAMES),
+    ):
+        for name in wanted:
+            if name not in known:
+                raise TfpError(
+                    f"Task '{config.name}': scene '{config.scene}' has no {kind} '{name}'. "
+                    f"{suggest(name, known)}"
+                )
+    if config.holds_s and config.holds_s != scene.holds_s:
+        raise TfpError(
+            f"Task '{config.name}' has holds_s {list(config.holds_s)}, but scene "
+            f"'{config.scene}' demonstrates and judges {list(scene.holds_s)}. Set holds_s to that."
+        )
+    return scene
+
+
+def record_take(
+    scene: Scene, config: TaskConfig, folder: Path, seed: int, manner: Manner = CAREFUL
+) -> tuple[Path, Outcome]:
+    """Add one take to `folder`. It is marked a success only if the scene judged it one."""
+    scene.render(scene.cameras[0])  # with no renderer, fail before anything is created
+    notes = "" if manner == CAREFUL else f"demonstrator: {manner}"
+    take = TakeInfo.for_task(config, origin="simulated", source="scripted", seed=seed, notes=notes)
+    with BagWriter(claim_take_dir(folder, config.name), take) as bag:
+        for topic in (*config.robot.state_topics, *config.robot.action_topics):
+            bag.add_topic(topic, "sensor_msgs/msg/JointState")
+        for camera in config.cameras:
+            kind = "CompressedImage" if camera.compressed else "Image"
+            bag.add_topic(camera.topic, f"sensor_msgs/msg/{kind}")
+
+        for step, command in enumerate(demonstrate(scene, seed, manner)):
+            now_ns = _START_NS + to_ns(scene.time_s)
+            measured = scene.joint_positions(), scene.joint_velocities()
+            for topic in config.robot.state_topics:
+                bag.write(topic, now_ns, encode_joint_state(now_ns, JOINT_NAMES, *measured))
+            for topic in config.robot.action_topics:
+                bag.write(topic, now_ns, encode_joint_state(now_ns, JOINT_NAMES, command))
+            if step % _COMMANDS_PER_FRAME == 0:
+                _write_frames(bag, scene, config, now_ns)
+
+        outcome = scene.outcome()
+        bag.close(
+            outcome="success" if outcome.success else "failure",
+            events={name: _START_NS + to_ns(at_s) for name, at_s in outcome.events.items()},
+            quantities_s=dict(outcome.quantities),
+            notes=take.notes if outcome.success else (*take.notes, outcome.reason or "unfinished"),
+        )
+    return bag.path, outcome
+
+
+def _write_frames(bag: BagWriter, scene: Scene, config: TaskConfig, now_ns: int) -> None:
+    # The reference camera goes last, so that on playback its partners have already arrived.
+    for camera in reversed(config.cameras):
+        rgb = scene.render(camera.name)
+        if camera.compressed:
+            bag.write(camera.topic, now_ns, encode_compressed(now_ns, rgb, "png", camera.name))
+        else:
+            bag.write(camera.topic, now_ns, encode_image(now_ns, rgb, camera.name))
+
+
+def unused_seeds(folder: Path, task: str, first: int, count: int) -> list[int]:
+    """`count` seeds from `first` up, leaving out those of `task`'s finished takes in `folder`."""
+    used = set()
+    for path in folder.glob(f"{task}_*"):
+        # What cannot be read cannot be trained on either, so its seed is free.
+        with contextlib.suppress(TfpError), Bag(path) as bag:
+            if bag.take and bag.take.task == task and not bag.take.interrupted:
+                used.add(bag.take.seed)
+    free = (seed for seed in itertools.count(first) if seed not in used)
+    return list(itertools.islice(free, count))
