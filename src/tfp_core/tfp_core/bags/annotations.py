@@ -1,0 +1,50 @@
+"""Events and a verdict added after recording, in a file beside the recorded messages."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from tfp_core.bags.take import Outcome, Stored, TakeEvent, parse_stored
+from tfp_core.config import validate
+
+ANNOTATIONS_FORMAT = 1
+
+
+class Annotations(Stored):
+    """Each hold runs from one event to the next: the first to the second, the third to the fourth."""
+
+    format: Literal[1] = 1
+    events: tuple[TakeEvent, ...] = ()
+    outcome: Outcome = "unknown"  # any other replaces the take's own
+
+
+def annotations_path(bag: Path) -> Path:
+    """Inside a bag's folder, so that it moves with it; beside a bag that is one file."""
+    name = "annotations.json"
+    return bag / name if bag.is_dir() else bag.with_name(f"{bag.name}.{name}")
+
+
+def read_annotations(bag: Path) -> Annotations | None:
+    path = annotations_path(bag)
+    if not path.is_file():
+        return None
+    return validate(
+        Annotations, parse_stored(path.read_bytes(), ANNOTATIONS_FORMAT, str(path)), path
+    )
+
+
+def write_annotations(bag: Path, annotations: Annotations) -> None:
+    """Replace the bag's annotations in one step."""
+    path = annotations_path(bag)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(annotations.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def current_outcome(recorded: str, annotations: Annotations | None) -> str:
+    return annotations.outcome if annotations and annotations.outcome != "unknown" else recorded

@@ -1,0 +1,140 @@
+"""Each bag is decoded once for each preprocessing, into one file that is then memory-mapped."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfp_core.bags import Bag
+from tfp_core.cache import cache_dir
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
+from tfp_training.data.array_file import PARTIAL_SUFFIX, map_arrays, write_arrays
+from tfp_training.data.decoding import decode_bag
+from tfp_training.data.episode import Episode
+
+# Raise this whenever the same bag and config would give other arrays.
+CACHE_VERSION = 1
+
+_SUFFIX = ".episode"
+_KEEP_DAYS = {_SUFFIX: 30, PARTIAL_SUFFIX: 1}
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What decides whether a take is trained on."""
+
+    outcome: str
+    source: str
+    damage: list[str]
+
+    @classmethod
+    def of(cls, bag: Bag) -> Standing:
+        take = bag.take
+        return cls(take.outcome if take else "unknown", take.source if take else "", bag.damage)
+
+
+def _signature(path: Path) -> list[list[Any]]:
+    """Changes with any of the bag's files: ctime does even when a copy restores the mtime."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path, Path(f"{path}-wal")]
+    suffixes = (".mcap", ".db3", ".zstd", ".db3-wal", "metadata.yaml")
+    recorded = [f for f in files if (f == path or f.name.endswith(suffixes)) and f.is_file()]
+    return [[f.name, (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns] for f in recorded]
+
+
+class EpisodeCache:
+    """The cached episodes of one config. Any number of processes may share the folder."""
+
+    def __init__(self, config: TaskConfig) -> None:
+        self._config = config
+        self._folder = cache_dir("episodes")
+        self._newest_s: float | None = None
+        cameras = [(c.name, c.topic, c.crop, c.size) for c in config.cameras]
+        self._settings = json.dumps(
+            [CACHE_VERSION, cameras, config.robot.model_dump(), config.observation.max_skew_s]
+        ).encode()
+
+    def _entry(self, path: Path) -> Path:
+        key = hashlib.sha256(self._settings + os.fsencode(path.resolve())).hexdigest()[:32]
+        return self._folder / (key + _SUFFIX)
+
+    def _read(
+        self, path: Path, signature: list[list[Any]] | None
+    ) -> tuple[Episode, Standing] | None:
+        found = map_arrays(self._entry(path))
+        if found is None or signature not in (None, found[0].get("signature")):
+            return None
+        facts, arrays = found
+        episode = Episode(
+            path=path,
+            fingerprint=facts["fingerprint"],
+            origin=facts["origin"],
+            instruction=facts["instruction"] or self._config.instruction,
+            stamps_ns=arrays["stamps_ns"],
+            images={c.name: arrays[f"images/{c.name}"] for c in self._config.cameras},
+            states=arrays["states"],
+            action_stamps_ns=arrays["action_stamps_ns"],
+            actions=arrays["actions"],
+            warnings=tuple(facts["warnings"]),
+        )
+        return episode, Standing(**facts["standing"])
+
+    def _decode(self, bag: Bag, signature: list[list[Any]]) -> None:
+        entry = self._entry(bag.path)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with decode_bag(bag, self._config, self._folder) as (facts, arrays):
+                facts.update(
+                    signature=signature,
+                    origin=bag.take.origin if bag.take else "unknown",
+                    instruction=bag.take.instruction if bag.take else "",
+                    standing=vars(Standing.of(bag)),
+                )
+                write_arrays(entry, facts, arrays)
+            self._newest_s = entry.stat().st_mtime
+        except OSError as error:
+            raise CacheFailed(
+                f"{self._folder}: cannot cache {bag.path}: {error.strerror}. "
+                "Free some space, or set TFP_CACHE_DIR to another folder."
+            ) from error
+
+    def load(self, path: Path, check: Callable[[Standing], None] = lambda _: None) -> Episode:
+        """The bag's episode. `check` may raise to refuse the take before it is decoded."""
+        signature = _signature(path)
+        found = self._read(path, signature)
+        if found is None:
+            with Bag(path) as bag:
+                check(Standing.of(bag))
+                self._decode(bag, signature)
+            found = self._read(path, None)
+            if found is None:
+                raise CacheFailed(f"{self._folder}: was emptied while in use. Run this again.")
+        else:
+            with contextlib.suppress(OSError):  # a read-only cache is fine
+                os.utime(self._entry(path))
+        check(found[1])
+        return found[0]
+
+    def reopen(self, path: Path) -> Episode:
+        """An episode that `load` gave before, without looking at the bag again."""
+        found = self._read(path, None)
+        return found[0] if found else self.load(path)
+
+    def prune(self) -> None:
+        """If anything was added, remove entries long unused, and what killed writers left."""
+        if self._newest_s is None:
+            return
+        for file in self._folder.iterdir():
+            with contextlib.suppress(OSError, KeyError):
+                if self._newest_s - file.stat().st_mtime > _KEEP_DAYS[file.suffix] * 86400:
+                    file.unlink()
+
+
+class CacheFailed(TfpError):
+    """The fault is the cache's, so no take should be skipped for it."""
