@@ -27,6 +27,7 @@ class Keys:
             os.close(fd)
             return
         self._fd, self._saved = fd, termios.tcgetattr(fd)
+        self._saved[tty.LFLAG] |= termios.ICANON | termios.ECHO  # another node may hold it now
         tty.setcbreak(fd)
 
     @property
@@ -39,8 +40,11 @@ class Keys:
         if self._fd is None:
             return []
         try:
+            # Another node may have just given the terminal back, as on Ctrl-C.
+            if termios.tcgetattr(self._fd)[tty.LFLAG] & termios.ICANON:
+                tty.setcbreak(self._fd, termios.TCSANOW)
             text = os.read(self._fd, 1024).decode(errors="ignore")
-        except OSError:
+        except (OSError, termios.error):
             return []
         return [
             _ARROWS.get(key[-1], "unknown") if len(key) > 1 else _NAMES.get(key, key)

@@ -13,22 +13,27 @@ from tfp_core.config import validate
 Parameters = TypeVar("Parameters", bound=BaseModel)
 
 
-def declare_parameters(node: Node, model: type[Parameters]) -> Parameters:
-    """Declare every field of `model` as a read-only parameter, and return the validated values.
+def declare_parameters(node: Node, model: type[Parameters], read_only: bool = True) -> Parameters:
+    """Declare every field of `model` as a parameter, and return the validated values.
 
     Typing is left to the model, so `speed:=1` is as good as `speed:=1.0`.
     """
-    values = {}
     for name, field in model.model_fields.items():
         default = field.get_default(call_default_factory=True)
         descriptor = ParameterDescriptor(
             description=field.description or "",
             additional_constraints=", ".join(str(rule) for rule in field.metadata),
-            read_only=True,
+            read_only=read_only,
             dynamic_typing=True,
         )
-        initial = list(default) if isinstance(default, tuple) else default
-        value = node.declare_parameter(name, initial, descriptor).value
-        if value is not None:
-            values[name] = value
-    return validate(model, values, f"Parameters of {node.get_name()}")
+        node.declare_parameter(
+            name, list(default) if isinstance(default, tuple) else default, descriptor
+        )
+    return read_parameters(node, model)
+
+
+def read_parameters(node: Node, model: type[Parameters]) -> Parameters:
+    """The present values of the parameters that `declare_parameters` declared."""
+    values = {name: node.get_parameter(name).value for name in model.model_fields}
+    given = {name: value for name, value in values.items() if value is not None}
+    return validate(model, given, f"Parameters of {node.get_name()}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
 from tfp_core.errors import TfpError
+from tfp_ros.environment import transport_environment
 
 N = TypeVar("N", bound=Node)
 
@@ -45,6 +47,7 @@ def run_node(make_node: Callable[[], N], body: Callable[[N, Spinner], int] | Non
 
     ROS stays up after a signal, so `body` and `destroy_node` can still publish and close files.
     """
+    os.environ.update(transport_environment())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     spinner = Spinner()
 

@@ -20,11 +20,16 @@ class MemoryConfig(Section):
         "bounded", description="The paper's two parameterisations (appendix A.2)."
     )
     tau_min_s: float | None = Field(
-        None, gt=0, description="Lower bound. Default: the query period."
+        None, gt=0, description="Lower bound. Default: the median query interval."
     )
     tau_max_s: float | None = Field(
         None, gt=0, description="Upper bound. Default: the longest training episode."
     )
+
+    @property
+    def state_width(self) -> int:
+        """How many numbers an episode carries from query to query."""
+        return 0 if self.kind == "none" else self.channels
 
 
 class DiffusionConfig(Section):

@@ -34,6 +34,9 @@ class TrainingConfig(Section):
     )
     image_shift: NonNegativeInt = Field(2, description="Largest random image shift, in pixels.")
     colour_jitter: float = Field(0.2, ge=0, lt=1, description="Random gain of each colour channel.")
+    weights_dtype: Literal["float32", "float16"] = Field(
+        "float32", description="Precision of the checkpoint on disk."
+    )
     save_every: PositiveInt = Field(250, description="Steps between validation and saving.")
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Action generators that a memory can condition."""

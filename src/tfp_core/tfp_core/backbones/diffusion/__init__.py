@@ -1,0 +1,5 @@
+"""The compact Diffusion Policy of the paper's appendix D.1."""
+
+from tfp_core.backbones.diffusion.backbone import DiffusionBackbone
+
+__all__ = ["DiffusionBackbone"]

@@ -1,0 +1,63 @@
+"""Encoders, denoiser and solver, put together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from tfp_core.backbones.base import Backbone, Frames
+from tfp_core.backbones.diffusion.denoiser import Denoiser
+from tfp_core.backbones.diffusion.encoder import ImageEncoder
+from tfp_core.backbones.diffusion.objectives import OBJECTIVES
+from tfp_core.config import CameraConfig, DiffusionConfig
+
+
+class DiffusionBackbone(Backbone):
+    """One encoder per camera, and a denoiser conditioned on the present features."""
+
+    def __init__(
+        self, config: DiffusionConfig, cameras: Sequence[CameraConfig], joints: int, horizon: int
+    ) -> None:
+        super().__init__()
+        self.feature_width = self.condition_width = config.width
+        self.objective = OBJECTIVES[config.objective]
+        self.solver_steps = config.solver_steps
+        self.cameras = [camera.name for camera in cameras]
+        self.encoders = nn.ModuleList(ImageEncoder(config, camera.size) for camera in cameras)
+        self.state_encoder = nn.Linear(joints, config.width)
+        self.fusion = nn.Sequential(
+            nn.SiLU(),
+            nn.Linear((len(cameras) + 1) * config.width, config.width),
+            nn.LayerNorm(config.width),
+        )
+        self.native_condition = nn.Linear(config.width, config.width)
+        self.denoiser = Denoiser(config, horizon, joints)
+
+    def encode(self, frames: Frames) -> Tensor:
+        views = zip(self.cameras, self.encoders, strict=True)
+        parts = [encoder(frames.images[name]) for name, encoder in views]
+        features: Tensor = self.fusion(torch.cat([*parts, self.state_encoder(frames.state)], -1))
+        return features
+
+    def errors(
+        self, context: Tensor, condition: Tensor, actions: Tensor, noise: Tensor, level: Tensor
+    ) -> Tensor:
+        signal, spread = self.objective.mix(level[:, None, None])
+        condition = self.native_condition(context) + condition
+        prediction: Tensor = self.denoiser(signal * actions + spread * noise, level, condition)
+        return (prediction.float() - self.objective.target(actions, noise)).square()
+
+    def sample(self, context: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
+        """Deterministic DDIM steps, which on the straight path are Euler steps."""
+        condition = self.native_condition(context) + condition
+        noisy = clean = noise
+        for remaining in range(self.solver_steps, 0, -1):
+            level = torch.full((1,), remaining / self.solver_steps, device=noise.device)
+            clean = self.objective.clean(self.denoiser(noisy, level, condition), noisy, level)
+            if remaining > 1:
+                signal, spread = self.objective.mix(level)
+                next_signal, next_spread = self.objective.mix(level - 1 / self.solver_steps)
+                noisy = next_signal * clean + next_spread / spread * (noisy - signal * clean)
+        return clean

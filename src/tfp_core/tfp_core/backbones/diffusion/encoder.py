@@ -1,0 +1,54 @@
+"""The image encoder: a few convolutions, pooling and a projection."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from tfp_core.config import DiffusionConfig
+
+_GRID = 3
+
+
+def _grid_pooling(length: int) -> Tensor:
+    """(length, 3): adaptive average pooling as a matrix, which ONNX takes at any image size."""
+    return nn.functional.adaptive_avg_pool1d(torch.eye(length)[None], _GRID)[0]
+
+
+class ImageEncoder(nn.Module):
+    """One camera's frames, (N, height, width, 3) uint8, to (N, config.width)."""
+
+    grid: Tensor
+    places: Tensor
+
+    def __init__(self, config: DiffusionConfig, size: tuple[int, int]) -> None:
+        super().__init__()
+        width, height = size
+        layers: list[nn.Module] = []
+        channels = 3
+        for wider in config.conv_channels:
+            convolution = nn.Conv2d(channels, wider, kernel_size=3, stride=2, padding=1)
+            nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+            layers += [convolution, nn.ReLU(inplace=True)]
+            channels, width, height = wider, (width + 1) // 2, (height + 1) // 2
+        self.stages = nn.Sequential(*layers)
+
+        self.pooling = config.pooling
+        grid = torch.kron(_grid_pooling(height), _grid_pooling(width))
+        places = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
+        self.register_buffer("grid", grid.t().contiguous(), persistent=False)
+        self.register_buffer("places", places.t().contiguous(), persistent=False)
+        pooled = {"grid": _GRID**2, "keypoints": 2, "both": _GRID**2 + 2}[config.pooling]
+        self.projection = nn.Linear(channels * pooled, config.width)
+
+    def forward(self, images: Tensor) -> Tensor:
+        # The permuted view is channels-last, the layout in which convolutions are fastest.
+        pixels = images.float().mul_(1 / 64).sub_(2).permute(0, 3, 1, 2)
+        maps = self.stages(pixels).permute(0, 2, 3, 1).flatten(1, 2)  # (N, places, channels)
+        pooled = []
+        if self.pooling != "keypoints":
+            pooled.append(self.grid @ maps)
+        if self.pooling != "grid":
+            pooled.append(self.places @ maps.softmax(dim=1))
+        features: Tensor = self.projection(torch.cat(pooled, dim=1).flatten(1))
+        return features

@@ -1,0 +1,109 @@
+"""Finding, reading and writing checkpoint directories. Torch loads only with the weights."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfp_core.atomic import replacing
+from tfp_core.checkpoint.info import CHECKPOINT_FORMAT, CheckpointInfo
+from tfp_core.config import shipped_tasks, validate
+from tfp_core.errors import TfpError, suggest
+from tfp_core.shipped import CHECKPOINT_DIR
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from tfp_core.policy import Policy
+
+INFO_FILE = "checkpoint.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A checkpoint directory and its description."""
+
+    path: Path
+    info: CheckpointInfo
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The network with its weights, loaded strictly on first use, on the CPU."""
+        from tfp_core.checkpoint.weights import load_weights
+        from tfp_core.policy import Policy
+
+        policy = Policy(self.info.config, self.info.statistics)
+        load_weights(policy, self.path / WEIGHTS_FILE)
+        return policy.eval()
+
+
+def shipped_checkpoints() -> list[str]:
+    """The names that `load_checkpoint` accepts in place of a path."""
+    return sorted(path.parent.name for path in CHECKPOINT_DIR.glob(f"*/{INFO_FILE}"))
+
+
+def _locate(name_or_dir: str | Path) -> Path:
+    path, name = Path(name_or_dir).expanduser(), str(name_or_dir)
+    if (path / INFO_FILE).is_file():
+        return path
+    if name in shipped_checkpoints():
+        return CHECKPOINT_DIR / name
+    if name in shipped_tasks():
+        raise TfpError(
+            f"No checkpoint is shipped for '{name}'. Make one:\n"
+            f"  tfp run record task:={name} robot:=a1 rig:=RIG.yaml output:=data/{name}\n"
+            f"  tfp train {name} --data data/{name} --out runs/{name}\n"
+            f"and pass runs/{name} as the checkpoint."
+        )
+    if path.exists():
+        raise TfpError(f"{path}: has no {INFO_FILE}. Give the folder that `tfp train --out` wrote.")
+    raise TfpError(
+        f"'{name}' is neither a folder nor a shipped checkpoint. "
+        f"{suggest(name, shipped_checkpoints())}"
+    )
+
+
+def read_info(name_or_dir: str | Path) -> CheckpointInfo:
+    """Read a checkpoint's description."""
+    path = _locate(name_or_dir) / INFO_FILE
+    try:
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise TfpError(f"{path}: cannot be read ({error}). Copy the checkpoint again.") from error
+    version = data.get("format") if isinstance(data, dict) else None
+    if version != CHECKPOINT_FORMAT:
+        raise TfpError(
+            f"{path}: has checkpoint format {version}, but this release reads format "
+            f"{CHECKPOINT_FORMAT}. If it is newer, update TFP."
+        )
+    return validate(CheckpointInfo, data, path)
+
+
+def load_checkpoint(name_or_dir: str | Path) -> Checkpoint:
+    """Open a checkpoint directory, or a shipped checkpoint by name."""
+    path = _locate(name_or_dir)
+    if not (path / WEIGHTS_FILE).is_file():
+        raise TfpError(f"{path}: has no {WEIGHTS_FILE}. Copy the whole checkpoint folder.")
+    return Checkpoint(path.resolve(), read_info(path))
+
+
+def save_checkpoint(
+    directory: Path, info: CheckpointInfo, weights: Mapping[str, Tensor], step: int = 0
+) -> None:
+    """Write a checkpoint. A kill at any moment leaves the previous one, or this one, whole.
+
+    That holds because `info` is the same for every save of a run; `step` goes with the weights.
+    """
+    from tfp_core.checkpoint.weights import save_tensors
+
+    directory.mkdir(parents=True, exist_ok=True)
+    half = info.config.training.weights_dtype == "float16"
+    stored = {k: v.half() if half and v.is_floating_point() else v for k, v in weights.items()}
+    save_tensors(stored, directory / WEIGHTS_FILE, {"step": str(step)})
+    with replacing(directory / INFO_FILE) as scratch:
+        scratch.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")

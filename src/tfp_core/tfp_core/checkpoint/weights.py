@@ -1,0 +1,67 @@
+"""Tensors on disk: safetensors only, loaded strictly."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from tfp_core.atomic import replacing
+from tfp_core.errors import TfpError
+
+
+def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    try:
+        with replacing(path) as scratch:
+            scratch.touch()
+            mode = scratch.stat().st_mode  # safetensors ignores the umask and writes 0600
+            save_file(plain, scratch, metadata)
+            scratch.chmod(mode)
+    except (OSError, SafetensorError) as error:
+        raise TfpError(f"{path}: cannot be written ({error}). Is the disk full?") from error
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """A file's tensors and its metadata."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise TfpError(
+            f"{path}: is not a whole safetensors file ({error}). Copy it again."
+        ) from error
+
+
+def trained_weights(module: nn.Module) -> dict[str, Tensor]:
+    """The tensors that a checkpoint stores: those that training changes."""
+    return {name: value for name, value in module.named_parameters() if value.requires_grad}
+
+
+def load_weights(module: nn.Module, path: Path) -> None:
+    """Fill every trained tensor of `module` from `path`, or raise. Nothing stays random."""
+    stored, _ = read_tensors(path)
+    wanted = trained_weights(module)
+    shared = sorted(wanted.keys() & stored.keys())
+    faults = {
+        "missing": sorted(wanted.keys() - stored.keys()),
+        "unexpected": sorted(stored.keys() - wanted.keys()),
+        "wrong shape": [name for name in shared if stored[name].shape != wanted[name].shape],
+        "not finite": [name for name in shared if not stored[name].isfinite().all()],
+    }
+    found = [
+        f"{fault}: {', '.join(names[:3])}{' and more' if len(names) > 3 else ''}"
+        for fault, names in faults.items()
+        if names
+    ]
+    if found:
+        raise TfpError(
+            f"{path}: does not fit the architecture ({'; '.join(found)}). "
+            "Use the weights and the config of one and the same training run."
+        )
+    for name, tensor in wanted.items():
+        tensor.detach().copy_(stored[name])

@@ -1,0 +1,92 @@
+"""The Temporal Flow memory (arXiv 2610.20524, section 3.2 and appendix A.2)."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tfp_core.memory.base import Memory, MemoryStep
+
+SOFTPLUS_FLOOR_S = 1e-6
+_BOUND_MARGIN = 1.01
+
+
+def relax(state: Tensor, candidate: Tensor, time_constants_s: Tensor, dt_s: Tensor) -> MemoryStep:
+    """Move `state` toward `candidate` for `dt_s` seconds: k h + (1 - k) ĥ, with k = exp(-Δ / τ)."""
+    write_gains = 1 - torch.exp(-dt_s / time_constants_s)
+    return MemoryStep(state + write_gains * (candidate - state), time_constants_s, write_gains)
+
+
+class TemporalFlowMemory(Memory):
+    """A memory that advances by measured time.
+
+    Two linear heads read the features and the previous state. One proposes a candidate state, the
+    other a time constant per channel; the interval alone decides how far the state moves.
+
+    Args:
+        feature_width: Width of the observation features.
+        channels: Width of the state.
+        tau_bounds_s: None for softplus time constants. Otherwise (shortest, longest): a sigmoid
+            keeps them in that range, over which they start spread geometrically.
+    """
+
+    def __init__(
+        self,
+        feature_width: int,
+        channels: int = 128,
+        tau_bounds_s: tuple[float, float] | None = None,
+    ) -> None:
+        super().__init__(channels)
+        self.tau_bounds_s = tau_bounds_s
+        self.candidate_head = nn.Linear(feature_width + channels, channels)
+        self.tau_head = nn.Linear(feature_width + channels, channels)
+        nn.init.zeros_(self.tau_head.weight)
+        if tau_bounds_s is not None:
+            low, high = tau_bounds_s
+            if not 0 < low * _BOUND_MARGIN <= high / _BOUND_MARGIN:
+                raise ValueError(f"tau_bounds_s {tau_bounds_s} must be 0 < shortest < longest")
+            ends = math.log(low * _BOUND_MARGIN), math.log(high / _BOUND_MARGIN)
+            start_s = torch.linspace(*ends, channels).exp()
+            with torch.no_grad():
+                self.tau_head.bias.copy_(torch.logit((start_s - low) / (high - low)))
+
+    def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
+        if self.tau_bounds_s is None:
+            time_constants_s = functional.softplus(pace) + SOFTPLUS_FLOOR_S
+        else:
+            low, high = self.tau_bounds_s
+            time_constants_s = low + (high - low) * torch.sigmoid(pace)
+        return relax(state, torch.tanh(content), time_constants_s, dt_s)
+
+    def _heads(self) -> tuple[Tensor, Tensor]:
+        # In half precision, a slow channel's step is smaller than the state's resolution.
+        weight = torch.cat([self.candidate_head.weight, self.tau_head.weight])
+        bias = torch.cat([self.candidate_head.bias, self.tau_head.bias])
+        return weight.float(), bias.float()
+
+    def forward(self, features: Tensor, state: Tensor, dt_s: Tensor) -> MemoryStep:
+        with torch.autocast(features.device.type, enabled=False):
+            state = state.float()
+            drive = functional.linear(torch.cat([features.float(), state], -1), *self._heads())
+            content, pace = drive.split(self.channels, dim=-1)
+            return self._update(state, content, pace, dt_s.float()[..., None])
+
+    def _unroll(
+        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
+    ) -> Tensor:
+        # Padding has a zero interval, which is exactly the identity. The features' share of both
+        # heads does not depend on the state, so one product serves the whole history.
+        with torch.autocast(features.device.type, enabled=False):
+            weight, bias = self._heads()
+            from_features, from_state = weight.split([features.shape[-1], self.channels], dim=1)
+            drives = functional.linear(features.float(), from_features, bias)
+            recurrent = from_state.t().contiguous()
+            state, states = state.float(), []
+            for drive, dt in zip(drives.unbind(1), dt_s.float()[..., None].unbind(1), strict=True):
+                content, pace = torch.addmm(drive, state, recurrent).split(self.channels, dim=-1)
+                state = self._update(state, content, pace, dt).state
+                states.append(state)
+            return torch.stack(states, dim=1)

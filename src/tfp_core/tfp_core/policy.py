@@ -1,0 +1,85 @@
+"""A backbone whose action generator is conditioned on a memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from tfp_core.backbones.base import Backbone, Frames
+from tfp_core.backbones.diffusion import DiffusionBackbone
+from tfp_core.checkpoint.info import Statistics
+from tfp_core.config import MemoryConfig, TaskConfig
+from tfp_core.errors import TfpError
+from tfp_core.memory import Memory, MemoryStep, NoMemory, TemporalFlowMemory
+
+
+def make_memory(config: MemoryConfig, feature_width: int) -> Memory:
+    if config.kind == "none":
+        return NoMemory()
+    if config.time_constants == "softplus":
+        return TemporalFlowMemory(feature_width, config.channels)
+    if config.tau_min_s is None or config.tau_max_s is None:
+        raise TfpError("model.memory needs tau_min_s and tau_max_s; training sets them from data.")
+    try:
+        bounds_s = (config.tau_min_s, config.tau_max_s)
+        return TemporalFlowMemory(feature_width, config.channels, bounds_s)
+    except ValueError as error:
+        raise TfpError(
+            f"model.memory: tau_max_s ({config.tau_max_s:g}) must be well above tau_min_s "
+            f"({config.tau_min_s:g}). Set both, or train on longer episodes."
+        ) from error
+
+
+def make_backbone(config: TaskConfig) -> Backbone:
+    model = config.model
+    return DiffusionBackbone(
+        model.backbone, config.cameras, len(config.robot.joints), model.horizon
+    )
+
+
+class Policy(nn.Module):
+    """The whole network, from pixels and joints in SI units to a chunk in SI units."""
+
+    state_mean: Tensor
+    state_scale: Tensor
+    action_mean: Tensor
+    action_scale: Tensor
+
+    def __init__(self, config: TaskConfig, statistics: Statistics) -> None:
+        super().__init__()
+        self.backbone = make_backbone(config)
+        self.memory = make_memory(config.model.memory, self.backbone.feature_width)
+        self.memory_projection = (
+            nn.Linear(self.memory.channels, self.backbone.condition_width)
+            if self.memory.channels
+            else None
+        )
+        # These live in the checkpoint's JSON, where half precision cannot round them.
+        for name, values in statistics.model_dump().items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+
+    def frames(
+        self, images: Mapping[str, Tensor], state: Tensor, instructions: Sequence[str]
+    ) -> Frames:
+        return Frames(images, (state - self.state_mean) / self.state_scale, instructions)
+
+    def normalise_actions(self, actions: Tensor) -> Tensor:
+        return (actions - self.action_mean) / self.action_scale
+
+    def condition(self, memory: Tensor) -> Tensor:
+        """What states (Q, channels) add to the backbone's adaptive-norm condition."""
+        if self.memory_projection is None:
+            return memory.new_zeros(memory.shape[0], self.backbone.condition_width)
+        projected: Tensor = self.memory_projection(memory)
+        return projected
+
+    def forward(
+        self, frames: Frames, memory: Tensor, dt_s: Tensor, noise: Tensor
+    ) -> tuple[Tensor, MemoryStep]:
+        """One query: update the memory once, then solve for a chunk (N, horizon, joints)."""
+        features, context = self.backbone.observe(frames)
+        step = self.memory(features, memory, dt_s)
+        chunk = self.backbone.sample(context, self.condition(step.state), noise)
+        return chunk * self.action_scale + self.action_mean, step

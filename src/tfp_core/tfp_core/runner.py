@@ -1,0 +1,122 @@
+"""One episode's memory and clock. Training's twin in evaluation, replay and the live node."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfp_core.checkpoint import Checkpoint
+from tfp_core.errors import TfpError
+from tfp_core.motion import Chunk
+from tfp_core.runtimes import Runtime, make_runtime
+from tfp_core.runtimes.base import Floats
+from tfp_core.sensing.intervals import interval_s
+from tfp_core.sensing.observation import Observation
+from tfp_core.sensing.stamps import to_ns
+
+
+@dataclass(frozen=True)
+class Query:
+    """What one observation led to."""
+
+    stamp_ns: int
+    dt_s: float  # as the memory got it
+    chunk: Chunk
+    state: Floats
+    time_constants_s: Floats
+    write_gains: Floats
+
+
+@dataclass(frozen=True)
+class EpisodeState:
+    """All that a runner carries from one query to the next."""
+
+    memory: Floats
+    instruction: str
+    episode_id: str = ""
+    last_stamp_ns: int | None = None
+    queries: int = 0
+
+
+class Runner:
+    """Feeds observations to a policy, advancing its memory by the time between their stamps.
+
+    Args:
+        checkpoint: The policy.
+        seed: With the query's index, fixes the solver's starting noise.
+        clock_scale: Multiplies every interval that the memory gets (an intervention).
+        fixed_dt_s: Replaces every measured interval (an intervention).
+        clear_memory: Starts every query from zero memory (an intervention).
+        runtime: A `Runtime`, or the name of one on the CPU.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        seed: int = 0,
+        clock_scale: float = 1.0,
+        fixed_dt_s: float | None = None,
+        clear_memory: bool = False,
+        runtime: Runtime | str = "auto",
+    ) -> None:
+        for name, value in (("clock scale", clock_scale), ("fixed interval", fixed_dt_s)):
+            if value is not None and not 0 < value < math.inf:
+                raise TfpError(f"The {name} must be a positive number, not {value}.")
+        if seed < 0:
+            raise TfpError(f"The seed must not be negative, but is {seed}.")
+        self.info = checkpoint.info
+        self.config = config = checkpoint.info.config
+        self.runtime = make_runtime(checkpoint, runtime) if isinstance(runtime, str) else runtime
+        self._seed, self._clock_scale = seed, clock_scale
+        self._fixed_dt_s, self._clear_memory = fixed_dt_s, clear_memory
+        self._offsets_ns = np.arange(config.model.horizon) * to_ns(config.model.action_period_s)
+        self.reset()
+
+    def reset(self, instruction: str | None = None, episode_id: str = "") -> None:
+        """Begin an episode, with zero memory."""
+        zeros = np.zeros(self.config.model.memory.state_width, np.float32)
+        self._episode = EpisodeState(zeros, instruction or self.config.instruction, episode_id)
+
+    def snapshot(self) -> EpisodeState:
+        """The episode so far, for `restore` to return to."""
+        return self._episode
+
+    def restore(self, snapshot: EpisodeState) -> None:
+        self._episode = snapshot
+
+    def warm_up(self, queries: int = 3) -> None:
+        """Pay for lazy initialisation now, on blank frames. Leaves the memory at zero."""
+        images = {
+            c.name: np.zeros((c.size[1], c.size[0], 3), np.uint8) for c in self.config.cameras
+        }
+        state = np.array(self.info.statistics.state_mean)
+        self.reset()
+        for index in range(1, queries + 1):
+            self.query(Observation(index * to_ns(0.1), images, state))
+        self.reset()
+
+    def query(self, observation: Observation) -> Query:
+        """Update the memory once and plan a chunk. If this raises, the episode is unchanged."""
+        episode, stamp_ns = self._episode, int(observation.stamp_ns)
+        measured_s = interval_s(episode.last_stamp_ns, stamp_ns)
+        dt_s = (self._fixed_dt_s or measured_s) * self._clock_scale
+        joints = self.config.robot.joints
+        noise = np.random.default_rng([self._seed, episode.queries]).standard_normal(
+            (len(self._offsets_ns), len(joints)), np.float32
+        )
+        memory = np.zeros_like(episode.memory) if self._clear_memory else episode.memory
+        result = self.runtime.infer(observation, memory, dt_s, noise, episode.instruction)
+        if not (np.isfinite(result.actions).all() and np.isfinite(result.state).all()):
+            raise TfpError(
+                "The policy's output is not finite. Check the joint values it was given."
+            )
+        self._episode = EpisodeState(
+            result.state, episode.instruction, episode.episode_id, stamp_ns, episode.queries + 1
+        )
+        positions = result.actions.astype(np.float64)
+        chunk = Chunk(stamp_ns, stamp_ns + self._offsets_ns, joints, positions, episode.episode_id)
+        return Query(
+            stamp_ns, dt_s, chunk, result.state, result.time_constants_s, result.write_gains
+        )

@@ -1,0 +1,31 @@
+"""What every runtime offers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_core.sensing.observation import Observation
+
+Floats = NDArray[np.float32]
+
+
+class Inference(NamedTuple):
+    """The network's answer to one query."""
+
+    actions: Floats  # (horizon, joints), in SI units
+    state: Floats  # (channels,)
+    time_constants_s: Floats
+    write_gains: Floats
+
+
+class Runtime(Protocol):
+    """A pure function from an observation and the previous memory to a chunk and the next."""
+
+    name: str
+
+    def infer(
+        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+    ) -> Inference: ...

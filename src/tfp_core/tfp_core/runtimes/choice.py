@@ -1,0 +1,26 @@
+"""Choosing a runtime for a checkpoint and a device."""
+
+from __future__ import annotations
+
+from tfp_core.checkpoint import Checkpoint
+from tfp_core.errors import TfpError, suggest
+from tfp_core.runtimes.base import Runtime
+
+RUNTIMES = ("auto", "onnx", "torch")
+
+
+def make_runtime(
+    checkpoint: Checkpoint, runtime: str = "auto", device: str = "cpu", threads: int = 1
+) -> Runtime:
+    """`auto` is ONNX Runtime on the CPU and PyTorch with CUDA graphs on a GPU; `torch` is eager."""
+    if runtime not in RUNTIMES:
+        raise TfpError(f"There is no runtime '{runtime}'. {suggest(runtime, RUNTIMES)}")
+    if runtime == "onnx" and device != "cpu":
+        raise TfpError(f"The onnx runtime runs on the CPU, not on '{device}'. Use runtime auto.")
+    if runtime != "torch" and device == "cpu":
+        from tfp_core.runtimes.onnx import OnnxRuntime
+
+        return OnnxRuntime(checkpoint, threads)
+    from tfp_core.runtimes.pytorch import TorchRuntime
+
+    return TorchRuntime(checkpoint, device, threads, cuda_graphs=runtime == "auto")

@@ -1,0 +1,63 @@
+"""Queries in ONNX Runtime. Once the export is cached, this never imports torch."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+import tfp_core
+from tfp_core.cache import cache_dir
+from tfp_core.checkpoint import Checkpoint
+from tfp_core.checkpoint.store import WEIGHTS_FILE
+from tfp_core.runtimes.base import Floats, Inference
+from tfp_core.sensing.observation import Observation
+
+_NETWORK_SOURCES = ("policy.py", "memory/*.py", "backbones/**/*.py", "runtimes/onnx_export.py")
+
+
+def _cached_export(checkpoint: Checkpoint) -> Path:
+    """The exported graph, named after the weights, the config and the code that they run on."""
+    digest = hashlib.sha256(checkpoint.info.model_dump_json().encode())
+    package = Path(tfp_core.__file__).parent
+    sources = sorted(path for pattern in _NETWORK_SOURCES for path in package.glob(pattern))
+    for path in (checkpoint.path / WEIGHTS_FILE, *sources):
+        digest.update(path.read_bytes())
+    path = cache_dir("onnx") / f"{digest.hexdigest()[:32]}.onnx"
+    if not path.exists():
+        from tfp_core.runtimes.onnx_export import export
+
+        export(checkpoint, path)
+    return path
+
+
+class OnnxRuntime:
+    """The whole query, from pixels to chunk, as one graph."""
+
+    name = "onnx on cpu"
+
+    def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Spinning between queries would take a core from the cameras and the driver.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(
+            str(_cached_export(checkpoint)), options, providers=["CPUExecutionProvider"]
+        )
+        self._inputs = [item.name for item in self._session.get_inputs()]
+
+    def infer(
+        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+    ) -> Inference:
+        given = {
+            "joints": observation.state.astype(np.float32),
+            "memory": memory,
+            "dt_s": np.array(dt_s, np.float32),
+            "noise": noise,
+            **{f"image_{name}": image for name, image in observation.images.items()},
+        }
+        outputs = self._session.run(None, {name: given[name][None] for name in self._inputs})
+        return Inference(*(output[0] for output in outputs))

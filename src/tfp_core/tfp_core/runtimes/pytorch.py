@@ -1,0 +1,53 @@
+"""Queries in PyTorch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tfp_core.checkpoint import Checkpoint
+from tfp_core.errors import TfpError
+from tfp_core.runtimes.base import Floats, Inference
+from tfp_core.sensing.observation import Observation
+
+
+def usable_device(name: str) -> torch.device:
+    """The device called `name`, once it has shown that it can hold a tensor."""
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise TfpError(f"Device '{name}' is not usable: {cause}. Use 'cpu'.") from error
+
+
+class TorchRuntime:
+    """Eager PyTorch, or on a GPU the same kernels replayed as CUDA graphs."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, device: str, threads: int, cuda_graphs: bool = False
+    ) -> None:
+        self._device, self._threads = usable_device(device), threads
+        self._policy = checkpoint.policy.to(self._device)
+        self._query: Callable[..., tuple[Tensor, tuple[Tensor, ...]]] = self._policy
+        self.name = f"torch on {self._device}"
+        if cuda_graphs and self._device.type == "cuda":
+            self._query = torch.compile(self._policy, backend="cudagraphs")
+            self.name += " with CUDA graphs"
+
+    def _batch_of_one(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, device=self._device)[None]
+
+    @torch.no_grad()
+    def infer(
+        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+    ) -> Inference:
+        if torch.get_num_threads() != self._threads:  # the setting is per calling thread
+            torch.set_num_threads(self._threads)
+        one = self._batch_of_one
+        images = {name: one(image) for name, image in observation.images.items()}
+        frames = self._policy.frames(images, one(observation.state).float(), [instruction])
+        chunk, step = self._query(frames, one(memory), one(np.array(dt_s, np.float32)), one(noise))
+        return Inference(*(tensor[0].float().cpu().numpy() for tensor in (chunk, *step)))
