@@ -8,10 +8,13 @@
 
   <!-- Python libraries with no suitable rosdep key come from the root pyproject.toml. -->
   <exec_depend>a1_driver</exec_depend>
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tfp_core</exec_depend>
   <exec_depend>tfp_msgs</exec_depend>

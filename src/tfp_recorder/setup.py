@@ -12,5 +12,12 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
     ],
-    entry_points={"console_scripts": ["recorder = tfp_recorder.recorder_node:main"]},
+    entry_points={
+        "console_scripts": [
+            "console = tfp_recorder.console_node:main",
+            "recorder = tfp_recorder.recorder_node:main",
+            "teleop = tfp_recorder.teleop_node:main",
+        ],
+        "tfp.commands": ["calibrate-leader = tfp_recorder.calibrate_leader"],
+    },
 )

@@ -3,12 +3,37 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any, Literal
 
-from tfp_core.config import validate
-from tfp_recorder.parameters import RecorderParameters
+from pydantic import Field
+
+from tfp_core.config import Section, load_config, validate
+from tfp_core.errors import TfpError
+from tfp_recorder.parameters import (
+    RecorderParameters,
+    SessionSettings,
+    StorageSettings,
+    TeleopSettings,
+)
 from tfp_ros.spec import NodeSpec, ParameterValue
 
 PACKAGE = "tfp_recorder"
+# A person needs longer than the scene allows a policy.
+_SCENE_TIMEOUT_S = 3600.0
+
+
+class _RobotSettings(Section):
+    task: str = Field("tea_steeping", description="A shipped task's name, or a config file.")
+    robot: Literal["sim", "a1"] = Field("sim", description="The simulator, or a real Galaxea A1.")
+    rig: str = Field("", description="The file that describes the bench. Required for robot:=a1.")
+    output: str = Field("", description="The folder for the takes. Default: data/TASK.")
+    speed: float = Field(
+        1.0, gt=0, description="Simulated seconds per real second. Less makes driving easier."
+    )
+
+
+class RecordArguments(StorageSettings, TeleopSettings, SessionSettings, _RobotSettings):
+    """record.launch.py: the robot, teleoperation, the recorder and the console."""
 
 
 def recorder_node(
@@ -23,3 +48,33 @@ def recorder_node(
     given = {"task": str(task), "output": str(output), "origin": origin, "source": source, **more}
     validate(RecorderParameters, given, "Parameters of recorder")
     return NodeSpec(PACKAGE, "recorder", "recorder", {**given, "use_sim_time": use_sim_time})
+
+
+def _parameters(arguments: RecordArguments, part: type[Section]) -> dict[str, Any]:
+    return arguments.model_dump(mode="json", include=set(part.model_fields))
+
+
+def record_nodes(arguments: RecordArguments) -> list[NodeSpec]:
+    """Every node of a recording session. Faults that files can show are raised here."""
+    from a1_driver.bringup import robot_nodes
+
+    config, simulated = load_config(arguments.task), arguments.robot == "sim"
+    if not simulated and arguments.speed != 1:
+        raise TfpError("speed:= belongs to the simulator. Leave it out with robot:=a1.")
+    if arguments.teleop == "leader":
+        from tfp_recorder.teleop.calibration import load_calibration
+
+        load_calibration(arguments.leader_calibration)
+    output = str(Path(arguments.output or f"data/{config.name}").expanduser())
+    simulator = {"speed": arguments.speed, "scene_timeout_s": _SCENE_TIMEOUT_S}
+    origin = "simulated" if simulated else "real"
+    storage = _parameters(arguments, StorageSettings)
+    teleop = {**_parameters(arguments, TeleopSettings), "rig": arguments.rig}
+    console = {**_parameters(arguments, SessionSettings), "task": arguments.task, "output": output}
+    clock = {"use_sim_time": simulated}
+    return [
+        *robot_nodes(config, arguments.robot, arguments.rig, simulator if simulated else {}),
+        recorder_node(arguments.task, output, origin, "teleop", simulated, **storage),
+        NodeSpec(PACKAGE, "teleop", "teleop", {**teleop, **clock}),
+        NodeSpec(PACKAGE, "console", "console", {**console, **clock, "simulated": simulated}),
+    ]

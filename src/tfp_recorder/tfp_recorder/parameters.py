@@ -1,14 +1,27 @@
-"""The recorder's settings. They import no ROS, so that bring-up can check them first."""
+"""Settings of this package's nodes. They import no ROS, so that bring-up can check them first."""
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from tfp_core.config import Section
 
 ImageFormat = Literal["auto", "jpeg", "png", "raw"]
+
+DEFAULT_CALIBRATION = "~/.config/tfp/leader.yaml"
+_TOPIC = r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$"
+
+
+def _split(value: Any) -> Any:
+    """Launch arguments are text, so a list may come as `a,b,c` or `[a, b, c]`."""
+    if isinstance(value, str):
+        return [part.strip(" '\"") for part in value.strip("[]() ").split(",")]
+    return value
+
+
+_Listed = BeforeValidator(_split)
 
 
 class StorageSettings(Section):
@@ -43,3 +56,83 @@ class RecorderParameters(StorageSettings):
     start_timeout_s: float = Field(
         5.0, ge=0, description="How long `recorder/start` waits for silent cameras and joints."
     )
+
+
+class TeleopSettings(Section):
+    """How the operator drives the arm."""
+
+    teleop: Literal["keyboard", "gamepad", "leader", "topic"] = Field(
+        "keyboard",
+        description="`keyboard`, `gamepad`, `leader` (Feetech servos) or `topic` (a JointState).",
+    )
+    jog_speed_m_s: float = Field(0.15, gt=0, le=0.5, description="The tool's top jogging speed.")
+    jog_turn_rad_s: float = Field(0.8, gt=0, le=2, description="The tool's top turning speed.")
+    min_height_m: float = Field(
+        0.01, description="Jogging keeps the tool this far above the arm's base plate."
+    )
+    gamepad_device: str = Field(
+        "/dev/input/js0", description="Read directly while nothing publishes `joy`."
+    )
+    gamepad_layout: Literal["xbox", "playstation", "sdl"] = Field(
+        "xbox", description="`xbox`, `playstation`, or `sdl` for ROS's `game_controller_node`."
+    )
+    deadman: Literal["none", "key", "gamepad"] = Field(
+        "none",
+        description="What engages a leader: `none` (c switches the clutch), `key` (hold c, or a "
+        "pedal that types it) or `gamepad` (hold LB).",
+    )
+    leader_calibration: str = Field(
+        DEFAULT_CALIBRATION, description="The file that `tfp calibrate-leader` wrote."
+    )
+    leader_topic: str = Field(
+        "leader/joint_states", pattern=_TOPIC, description="The JointState for `teleop:=topic`."
+    )
+    leader_joints: Annotated[tuple[str, ...], _Listed] = Field(
+        (*(f"arm_joint{number}" for number in range(1, 7)), "gripper"),
+        min_length=6,
+        max_length=7,
+        description="That topic's names for joints 1 to 6 and, if it has one, the gripper.",
+    )
+    leader_signs: Annotated[tuple[float, ...], _Listed] = Field(
+        (1.0,) * 6, description="1 or -1 for each of that topic's six joints."
+    )
+    leader_gripper_range: Annotated[tuple[float, float], _Listed] = Field(
+        (0.0, 0.06), description="That topic's gripper position when closed, and when open."
+    )
+
+    @model_validator(mode="after")
+    def _leader_is_usable(self) -> TeleopSettings:
+        if [abs(sign) for sign in self.leader_signs] != [1] * 6:
+            raise ValueError("leader_signs must be six values, each 1 or -1")
+        if self.leader_gripper_range[0] == self.leader_gripper_range[1]:
+            raise ValueError("leader_gripper_range needs different closed and open positions")
+        return self
+
+
+class TeleopParameters(TeleopSettings):
+    """Parameters of the teleoperation node."""
+
+    rig: str = Field("", description="The rig file, whose limits then bound the targets.")
+
+
+class SessionSettings(Section):
+    """How a session of takes goes."""
+
+    takes: int = Field(50, ge=1, description="How many takes are wanted. Only shown as progress.")
+    home_between_takes: bool = Field(
+        True, description="On hardware, offer to home after each take. It always waits for a key."
+    )
+    seed: int = Field(
+        -1, ge=-1, description="The first simulated scene; each take adds one. -1 picks at random."
+    )
+    view: Literal["cameras", "input", "none"] = Field(
+        "cameras", description="What the console shows first: `cameras`, `input` or `none`."
+    )
+
+
+class ConsoleParameters(SessionSettings):
+    """Parameters of the console node."""
+
+    task: str = Field("tea_steeping", description="A shipped task's name, or a config file.")
+    output: str = Field("data", min_length=1, description="The recorder's folder.")
+    simulated: bool = Field(False, description="Each take starts with a new simulated scene.")

@@ -1,0 +1,1 @@
+"""From an operator's devices to joint targets. Imports no ROS."""

@@ -1,0 +1,55 @@
+"""Jogging with a terminal's keys, which report presses but never releases."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Key to the axis of a twist, and its direction.
+JOG_KEYS = {
+    **{"w": (0, 1), "s": (0, -1), "up": (0, 1), "down": (0, -1)},
+    **{"a": (1, 1), "d": (1, -1), "left": (1, 1), "right": (1, -1)},
+    **{"r": (2, 1), "f": (2, -1)},
+    **{"o": (3, 1), "u": (3, -1), "k": (4, 1), "i": (4, -1), "j": (5, 1), "l": (5, -1)},
+    **{"]": (6, 1), "[": (6, -1)},
+}
+# Key to a fraction of the top speed.
+SPEED_KEYS = {"1": 0.2, "2": 0.5, "3": 1.0}
+
+# One press is worth this long at the chosen speed, which outlasts the gap between key repeats.
+_PRESS_S = 1 / 15
+_MOST_PRESSES = 2
+
+
+class KeyJog:
+    """Each press buys one step, and at most two are kept.
+
+    That is the dead-man control: when the key is let go or the connection stalls, the tool stops
+    within two steps, and a burst of delayed presses cannot send it further.
+    """
+
+    def __init__(self, top_speeds: NDArray[np.float64]) -> None:
+        self._top_speeds = top_speeds
+        self.speed = SPEED_KEYS["2"]
+        self._owed_s = np.zeros(len(top_speeds))
+
+    def press(self, key: str) -> None:
+        if key in SPEED_KEYS:
+            self.speed = SPEED_KEYS[key]
+        elif key in JOG_KEYS:
+            axis, direction = JOG_KEYS[key]
+            owed_s = max(self._owed_s[axis] * direction, 0.0)
+            self._owed_s[axis] = direction * min(owed_s + _PRESS_S, _MOST_PRESSES * _PRESS_S)
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._owed_s.any())
+
+    def clear(self) -> None:
+        self._owed_s[:] = 0
+
+    def twist(self, dt_s: float) -> NDArray[np.float64]:
+        """The mean twist over the next `dt_s`, which must be positive."""
+        paid_s = np.clip(self._owed_s, -dt_s, dt_s)
+        self._owed_s -= paid_s
+        return self.speed * self._top_speeds * paid_s / dt_s
