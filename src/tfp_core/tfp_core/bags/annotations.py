@@ -48,3 +48,9 @@ def write_annotations(bag: Path, annotations: Annotations) -> None:
 
 def current_outcome(recorded: str, annotations: Annotations | None) -> str:
     return annotations.outcome if annotations and annotations.outcome != "unknown" else recorded
+
+
+def set_outcome(bag: Path, outcome: Outcome) -> None:
+    """Give a closed take another verdict, keeping its annotated events."""
+    known = read_annotations(bag)
+    write_annotations(bag, Annotations(events=known.events if known else (), outcome=outcome))

@@ -1,0 +1,254 @@
+"""Whether a take is worth training on, and if not, why."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfp_core.bags import pairing
+from tfp_core.bags.annotations import current_outcome, read_annotations
+from tfp_core.bags.holds import Holds, Motion, measure_holds
+from tfp_core.bags.reader import Bag
+from tfp_core.bags.storage import TopicInfo
+from tfp_core.bags.streams import Streams, guess_streams, resolve_streams
+from tfp_core.bags.take import TakeInfo
+from tfp_core.bags.tracks import Track, Tracks, read_tracks
+from tfp_core.config import ObservationConfig, TaskConfig
+from tfp_core.errors import TfpError
+from tfp_core.sensing.images import decode_image
+from tfp_core.sensing.stamps import to_s
+
+GAP_NOTED_S = 0.25  # and three times the stream's usual period
+GAP_REDO_S = 0.5
+FROZEN_REDO_S = 0.5
+LOST_REDO_FRACTION = 0.05
+
+_DECODE_EVERY = 25  # frames; the verdict must come while the operator waits
+_VISIBLE_MOTION = 0.05  # rad
+
+
+@dataclass
+class StreamReport:
+    topic: str
+    role: str  # "camera", "state" or "action"
+    rate_hz: float | None  # usable messages over the time that their stamps span
+    longest_gap_s: float  # also before its first message and after its last
+    skew_s: float | None = None  # the oldest partner that it gave a reference frame
+    clock_offset_s: float | None = None
+    frozen_s: float = 0.0
+    lost: int = 0
+    refused: dict[str, int] = field(default_factory=dict)
+    size: tuple[int, int] | None = None
+    joints: tuple[str, ...] = ()
+
+
+@dataclass
+class TakeReport:
+    """`problems` is everything worth knowing; `reasons` are those that spoil the take."""
+
+    path: Path
+    topics: dict[str, TopicInfo]
+    take: TakeInfo | None
+    outcome: str = "unknown"
+    complete: bool = True
+    duration_s: float | None = None
+    streams: list[StreamReport] = field(default_factory=list)
+    holds: Holds = field(default_factory=Holds)
+    problems: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+    @property
+    def redo(self) -> bool:
+        return bool(self.reasons)
+
+    @property
+    def holds_s(self) -> tuple[float, ...]:
+        return self.holds.durations_s
+
+    def note(self, text: str, redo: bool = False) -> None:
+        text = text.removeprefix(f"{self.path}: ")
+        if text not in self.problems:
+            self.problems.append(text)
+        if redo and text not in self.reasons:
+            self.reasons.append(text)
+
+
+def _frozen_s(camera: Track, states: list[Track], real: bool) -> float:
+    """The longest run of identical pictures. A simulated one may repeat while nothing moves."""
+    changes = np.flatnonzero(np.diff(camera.values[:, 0], prepend=-1, append=-1))
+    longest_s = 0.0
+    for first, stop in zip(changes[:-1].tolist(), changes[1:].tolist(), strict=True):
+        span = camera.stamps_ns[[first, stop - 1]]
+        if (seconds := to_s(int(span[1] - span[0]))) > longest_s:
+            poses = [s.values[slice(*np.searchsorted(s.stamps_ns, span))] for s in states]
+            if real or any(len(p) and np.ptp(p, axis=0).max() > _VISIBLE_MOTION for p in poses):
+                longest_s = seconds
+    return longest_s
+
+
+def _judge_stream(report: TakeReport, track: Track, role: str, peers: list[Track]) -> StreamReport:
+    # The middle start and end, so that one stream's stale or stray message blames no other.
+    starts, ends = (sorted(int(peer.stamps_ns[end]) for peer in peers) for end in (0, -1))
+    first_ns, last_ns = int(track.stamps_ns[0]), int(track.stamps_ns[-1])
+    start_ns = min(first_ns, starts[len(starts) // 2])
+    end_ns = max(last_ns, ends[len(ends) // 2] if len(ends) > 2 else ends[-1])
+    stamps = np.concatenate([[start_ns], track.stamps_ns, [end_ns]])
+    worst = int(np.diff(stamps).argmax())
+    gap_s = to_s(int(stamps[worst + 1] - stamps[worst]))
+    rate_hz = (len(track) - 1) / to_s(last_ns - first_ns) if len(track) > 1 else None
+    # Our driver commands without pause; other people's may speak only when something changes.
+    if (role != "action" or report.take) and gap_s > max(GAP_NOTED_S, 3 * to_s(track.period_ns)):
+        at_s = to_s(int(stamps[worst]) - start_ns)
+        report.note(f"{track.topic}: a gap of {gap_s:.2f} s at {at_s:.1f} s", gap_s > GAP_REDO_S)
+    if track.refused.total() > LOST_REDO_FRACTION * len(track):
+        report.note(f"{track.topic}: many of its stamps are unusable", redo=True)
+    return StreamReport(
+        track.topic, role, rate_hz, gap_s, refused=dict(track.refused), joints=track.names
+    )
+
+
+def _judge_streams(report: TakeReport, tracks: Tracks) -> None:
+    offsets_s = pairing.clock_offsets_s(tracks.everything)
+    off = {t for t, offset in offsets_s.items() if abs(offset) > pairing.CLOCK_OFFSET_LIMIT_S}
+    in_step = [track for track in tracks.everything if len(track) and track.topic not in off]
+    real = report.take is not None and report.take.origin == "real"
+    roles = {"camera": [*tracks.cameras.values()], "state": tracks.states, "action": tracks.actions}
+    for role, track in [(role, t) for role, group in roles.items() for t in group if len(t)]:
+        stream = _judge_stream(report, track, role, [track] if track.topic in off else in_step)
+        report.streams.append(stream)
+        stream.clock_offset_s = offsets_s.get(track.topic)
+        if track.topic in off:
+            report.note(pairing.describe_offset(track.topic, offsets_s[track.topic]), redo=True)
+        if role == "camera":
+            stream.frozen_s = _frozen_s(track, tracks.states, real)
+            if stream.frozen_s >= FROZEN_REDO_S:
+                text = f"{track.topic}: the picture is frozen for {stream.frozen_s:.1f} s"
+                report.note(text, redo=True)
+    if report.streams:
+        first = next(track for track in tracks.everything if len(track))
+        report.duration_s = to_s(int(first.stamps_ns[-1] - first.stamps_ns[0]))
+
+
+def _judge_pairing(report: TakeReport, tracks: Tracks, rules: ObservationConfig) -> None:
+    paired = pairing.pair_tracks(tracks, rules.max_skew_s)
+    if paired.ended:
+        report.note(paired.ended, redo=True)
+    for text in paired.warnings:
+        report.note(text, paired.unpaired.total() > LOST_REDO_FRACTION * len(paired.stamps_ns))
+    for stream, track, rows in zip(report.streams, tracks.observed, paired.rows.T, strict=False):
+        stream.skew_s = to_s(int((paired.stamps_ns - track.stamps_ns[rows]).max()))
+    reference, needed_hz = report.streams[0], 1 / rules.query_period_s
+    if reference.rate_hz and reference.rate_hz < 0.85 * needed_hz:
+        report.note(
+            f"{reference.topic}: runs at {reference.rate_hz:.1f} Hz, "
+            f"below the {needed_hz:g} Hz at which a policy queries"
+        )
+
+
+def _judge_losses(report: TakeReport, bag: Bag, streams: Streams) -> None:
+    for topic, lost in (bag.take.lost if bag.take else {}).items():
+        name = bag.find(topic) or topic
+        kept = bag.topics[name].count if name in bag.topics else 0
+        if lost:
+            serious = name in streams.topics and lost > LOST_REDO_FRACTION * (kept + lost)
+            report.note(f"{name}: the recorder lost {lost} of {kept + lost} messages", serious)
+        for stream in report.streams:
+            if stream.topic == name:
+                stream.lost = lost
+
+
+def _find_streams(report: TakeReport, bag: Bag, config: TaskConfig | None) -> Streams:
+    if config is not None:
+        try:
+            return resolve_streams(bag, config)
+        except TfpError as error:
+            report.note(str(error), redo=True)
+    streams = guess_streams(bag)
+    if bag.take and config is None:
+        roles = bag.take.roles
+        for topic in (*roles.cameras.values(), *roles.states, *roles.actions):
+            if bag.find(topic) not in streams.topics:
+                report.note(f"/{topic.lstrip('/')}: has no messages", redo=True)
+    return streams
+
+
+def _judge_content(report: TakeReport, bag: Bag, config: TaskConfig | None) -> Motion | None:
+    streams = _find_streams(report, bag, config)
+    frames: Counter[str] = Counter()
+    sizes: dict[str, tuple[int, int]] = {}
+
+    def sample_frame(camera: str, message: Any) -> None:
+        frames[camera] += 1
+        topic = streams.cameras[camera]
+        if frames[camera] % _DECODE_EVERY == 1 or topic not in sizes:
+            height, width, _ = decode_image(message).shape
+            if sizes.setdefault(topic, (width, height)) != (width, height):
+                report.note(f"{topic}: its pictures change size", redo=True)
+
+    tracks = read_tracks(bag, streams, sample_frame)
+    _judge_streams(report, tracks)
+    _judge_losses(report, bag, streams)
+    for stream in report.streams:
+        stream.size = sizes.get(stream.topic)
+    for text in pairing.stream_warnings(tracks):
+        report.note(text)
+    try:
+        pairing.require_usable(tracks, streams)
+        if tracks.states:
+            pairing.joint_columns(streams.joints, tracks.states)
+        if tracks.cameras and tracks.states:
+            _judge_pairing(report, tracks, config.observation if config else ObservationConfig())
+        if moving := tracks.actions or tracks.states:
+            if streams.joints:
+                return pairing.action_samples(tracks, streams.joints)
+            return moving[0].stamps_ns, moving[0].values
+    except TfpError as error:
+        report.note(str(error), redo=True)
+    return None
+
+
+def task_holds(take: TakeInfo | None, config: TaskConfig | None) -> tuple[tuple[float, ...], float]:
+    """The holds that the task asks for, and their tolerance: the config's, else the take's own."""
+    task = config or take
+    return (task.holds_s, task.hold_tolerance_s) if task else ((), 0.5)
+
+
+def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeReport:
+    """Read the whole bag and judge it, by `config` or else by what the take says of itself.
+
+    Raises `TfpError` only if the bag cannot be read at all.
+    """
+    with Bag(path) as bag:
+        report = TakeReport(bag.path, bag.topics, bag.take)
+        motion = _judge_content(report, bag, config)
+        if not bag.complete:
+            for _ in bag.messages():  # corrects the counts of the other topics too
+                pass
+        report.complete = bag.complete
+        report.problems[:0] = bag.problems
+        report.reasons[:0] = bag.damage
+    if not any(info.count for info in report.topics.values()):
+        report.note("it holds no messages")
+    take = report.take
+    try:
+        annotations = read_annotations(report.path)
+    except TfpError as error:
+        annotations = None
+        report.note(str(error))
+    report.outcome = current_outcome(take.outcome if take else "unknown", annotations)
+    is_demonstration = take is None or take.source != "policy"
+    if report.outcome == "failure":
+        report.note("it is marked as a failure", is_demonstration)
+    if take and take.time_source == "frame_index":
+        report.note("its stamps come from frame numbers, not from a clock")
+    targets_s, tolerance_s = task_holds(take, config)
+    report.holds = measure_holds(take, annotations, motion, len(targets_s))
+    if targets_s and motion is not None and not report.holds.source:
+        report.note("no hold was found in its motion; mark one with `tfp annotate`")
+    for text in report.holds.misses(targets_s, tolerance_s):
+        report.note(text, is_demonstration)
+    return report

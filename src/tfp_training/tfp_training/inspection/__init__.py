@@ -1,0 +1,1 @@
+"""What `tfp inspect` finds in a folder of bags, and how it shows it."""

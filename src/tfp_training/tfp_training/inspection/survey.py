@@ -1,0 +1,125 @@
+"""Judging takes against each other, and the result as plain data."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfp_core.bags.holds import hold_label
+from tfp_core.bags.quality import TakeReport, assess_take, task_holds
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
+
+_FEWEST_PEERS = 5
+_OUTLIER_DEVIATIONS = 3.5
+_SLOW_FRACTION = 0.8
+
+
+@dataclass(frozen=True)
+class HoldSpread:
+    """One hold of one task, over the takes that measured it in the same way."""
+
+    task: str
+    hold: str
+    source: str
+    takes: int
+    median_s: float
+    shortest_s: float
+    longest_s: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    reports: list[TakeReport]
+    holds: list[HoldSpread]
+
+    def as_json(self) -> dict[str, Any]:
+        summary = {
+            "outcomes": Counter(report.outcome for report in self.reports),
+            "holds": [asdict(spread) for spread in self.holds],
+            "redo": [str(report.path) for report in self.reports if report.redo],
+        }
+        return {"bags": [_as_json(report) for report in self.reports], "summary": summary}
+
+
+def _as_json(report: TakeReport) -> dict[str, Any]:
+    return {
+        "path": str(report.path),
+        "complete": report.complete,
+        "problems": report.problems,
+        "topics": {name: {"type": t.type, "count": t.count} for name, t in report.topics.items()},
+        "take": report.take.model_dump(mode="json") if report.take else None,
+        "outcome": report.outcome,
+        "duration_s": report.duration_s,
+        "streams": [asdict(stream) for stream in report.streams],
+        "holds_s": report.holds_s,
+        "holds_from": report.holds.source or None,
+        "redo": report.redo,
+        "reasons": report.reasons,
+    }
+
+
+def _task(report: TakeReport) -> str:
+    return report.take.task if report.take else ""
+
+
+def _compare_holds(reports: Sequence[TakeReport], config: TaskConfig | None) -> list[HoldSpread]:
+    groups = defaultdict(list)
+    for report in reports:
+        for index in range(len(report.holds_s)):
+            label = hold_label(index, len(report.holds_s))
+            groups[_task(report), index, label, report.holds.source].append(report)
+    spreads = []
+    for (task, index, label, source), peers in sorted(groups.items()):
+        seconds = np.array([report.holds_s[index] for report in peers])
+        median_s = float(np.median(seconds))
+        extremes = float(seconds.min()), float(seconds.max())
+        spreads.append(HoldSpread(task, label, source, len(peers), median_s, *extremes))
+        deviation_s = 1.4826 * float(np.median(np.abs(seconds - median_s)))  # as a normal's sigma
+        for report, took_s in zip(peers, seconds, strict=True):
+            _, tolerance_s = task_holds(report.take, config)
+            off_s = abs(took_s - median_s)
+            if len(peers) >= _FEWEST_PEERS and off_s > max(
+                _OUTLIER_DEVIATIONS * deviation_s, tolerance_s / 2
+            ):
+                # An exact hold has been judged against the task; an estimate has only its peers.
+                report.note(
+                    f"{label} is an outlier: {took_s:.2f} s against the takes' {median_s:.2f} s",
+                    redo=not report.holds.exact and off_s > tolerance_s,
+                )
+    return spreads
+
+
+def _compare_rates(reports: Sequence[TakeReport]) -> None:
+    groups = defaultdict(list)
+    for report in reports:
+        for stream in report.streams:
+            if stream.rate_hz:
+                groups[_task(report), stream.topic].append((report, stream.rate_hz))
+    for (_, topic), peers in groups.items():
+        usual_hz = float(np.median([rate_hz for _, rate_hz in peers]))
+        for report, rate_hz in peers:
+            if len(peers) >= _FEWEST_PEERS and rate_hz < _SLOW_FRACTION * usual_hz:
+                report.note(f"{topic}: {rate_hz:.1f} Hz against the takes' {usual_hz:.1f} Hz")
+
+
+def survey_bags(bags: Iterable[Path], config: TaskConfig | None = None) -> Survey:
+    """Assess each bag. One that cannot be read is reported, unless that is true of all."""
+    reports, errors = [], []
+    for path in bags:
+        try:
+            report = assess_take(path, config)
+        except TfpError as error:
+            errors.append(str(error))
+            report = TakeReport(path, {}, None, complete=False)
+            report.note(str(error), redo=True)
+        reports.append(report)
+    if len(errors) == len(reports):
+        raise TfpError("\n".join(errors))
+    _compare_rates(reports)
+    return Survey(reports, _compare_holds(reports, config))
