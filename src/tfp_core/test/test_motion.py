@@ -174,7 +174,7 @@ def test_overtaken_and_wholly_past_chunks_are_refused():
 
 
 def test_joints_match_by_name():
-    follower, goal = Follower(LIMITS, MIDDLE, START), MIDDLE + [0.1, 0.2, 0.3, 0.01]
+    follower, goal = Follower(LIMITS, MIDDLE, START), np.add(MIDDLE, [0.1, 0.2, 0.3, 0.01])
     follower.submit(
         Chunk(START, np.array([START + 900 * MS]), NAMES[::-1], goal[None, ::-1]), START
     )
@@ -186,7 +186,7 @@ def test_joints_match_by_name():
 def test_noisy_chunks_are_joined_gently():
     rng = np.random.default_rng(1)
     follower = Follower(LIMITS, MIDDLE, START)
-    times, commands = run(
+    _, commands = run(
         follower, 0, 3000, lambda t: MIDDLE + rng.normal(0, 0.002, 4) * [1, 1, 1, 0], 50
     )
     assert np.abs(commands - MIDDLE).max() < 0.008
@@ -194,7 +194,7 @@ def test_noisy_chunks_are_joined_gently():
 
 
 def test_a_leap_is_taken_without_overshoot():
-    follower, goal = Follower(LIMITS, MIDDLE, START), MIDDLE + [0.4, 0.05, 1, 0.02]
+    follower, goal = Follower(LIMITS, MIDDLE, START), np.add(MIDDLE, [0.4, 0.05, 1, 0.02])
     times, commands = run(follower, 0, 2000, lambda t: goal if t > 0.5 else MIDDLE)
     assert_within_limits(times, commands)
     assert (commands <= goal + 1e-6).all()
@@ -240,14 +240,14 @@ def test_the_clearance_stops_motion_at_the_edge_and_lets_it_return():
         return 0.5 - np.hypot(q[0] - MIDDLE[0], q[1] - MIDDLE[1])
 
     follower = Follower(LIMITS, MIDDLE, START, clearance=inside_circle)
-    follower.track(NAMES, MIDDLE + [2, 0.3, 0, 0])
+    follower.track(NAMES, np.add(MIDDLE, [2, 0.3, 0, 0]))
     times, commands = run(follower, 0, 2000)
     assert_within_limits(times, commands)
     assert follower.blocked
     assert -1e-3 < min(inside_circle(q) for q in commands) < 0.01
 
-    follower = Follower(LIMITS, MIDDLE + [1, 0, 0, 0], START, clearance=inside_circle)
-    follower.track(NAMES, MIDDLE + [2, 0, 0, 0])
+    follower = Follower(LIMITS, np.add(MIDDLE, [1, 0, 0, 0]), START, clearance=inside_circle)
+    follower.track(NAMES, np.add(MIDDLE, [2, 0, 0, 0]))
     assert run(follower, 0, 500)[1][-1, 0] == MIDDLE[0] + 1
     follower.track(NAMES, MIDDLE)
     assert run(follower, 500, 2500)[1][-1] == pytest.approx(MIDDLE, abs=1e-4)

@@ -74,6 +74,11 @@ class Follower:
         return np.array(self._state[1])
 
     @property
+    def stopping_position(self) -> NDArray[np.float64]:
+        """Where `brake` would bring the command to rest (J,)."""
+        return self.limits.clip(self._limiter.braked(self._state))
+
+    @property
     def moving(self) -> bool:
         """The command has not come to rest."""
         return any(abs(v) > _REST_SPEED for v in self._state[1])

@@ -1,0 +1,42 @@
+"""The simulator node's parameters."""
+
+from __future__ import annotations
+
+from pydantic import Field, model_validator
+
+from tfp_core.config import Section
+from tfp_core.config.task import Topic
+
+
+class SimulatorParameters(Section):
+    """`robot_nodes` fills in the scene and the cameras from the task."""
+
+    scene: str = Field("tea_steeping", description="The scene to simulate.")
+    seed: int = Field(0, ge=0, description="Seed of the scene before the first `sim/reset`.")
+    speed: float = Field(
+        1.0, ge=0.01, le=100, description="Simulated seconds per real second, at most."
+    )
+    cameras: tuple[str, ...] = Field(("static", "wrist"), description="The scene's cameras to use.")
+    camera_topics: tuple[Topic, ...] = Field(
+        ("camera/static/image_raw", "camera/wrist/image_raw"), description="One for each camera."
+    )
+    camera_formats: tuple[str, ...] = Field(
+        ("raw", "raw"), description="For each camera, `raw` or `png` (a `CompressedImage`)."
+    )
+    camera_rate_hz: float = Field(30.0, gt=0, le=100, description="Frames per simulated second.")
+    image_width: int = Field(160, ge=24, le=1920, description="In pixels.")
+    image_height: int = Field(120, ge=24, le=1080, description="In pixels.")
+    frame_drop_probability: float = Field(
+        0.0, ge=0, le=1, description="Chance that each camera loses each frame."
+    )
+    driver_wait_s: float = Field(
+        0.5, ge=0, description="How long a step waits for a driver that has been answering."
+    )
+
+    @model_validator(mode="after")
+    def _cameras_pair_up(self) -> SimulatorParameters:
+        if not len(self.cameras) == len(self.camera_topics) == len(self.camera_formats):
+            raise ValueError("give one of camera_topics and of camera_formats for each camera")
+        if not set(self.camera_formats) <= {"raw", "png"}:
+            raise ValueError("each of camera_formats must be raw or png")
+        return self

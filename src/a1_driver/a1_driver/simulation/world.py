@@ -1,0 +1,53 @@
+"""A scene with a clock that runs on through resets, and cameras with a frame rate."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from a1_driver.simulation.parameters import SimulatorParameters
+from tfp_core.sensing.stamps import NS_PER_S, to_ns
+from tfp_sim.scenes import make_scene
+
+STEP_S = 0.01
+# Not zero: to ROS, and to the rules for stamps, a time of zero means that there is no clock yet.
+START_NS = 1000 * NS_PER_S
+
+
+class World:
+    """What the simulator node publishes, one step at a time."""
+
+    def __init__(self, parameters: SimulatorParameters) -> None:
+        self._parameters = parameters
+        self.scene = make_scene(parameters.scene, (parameters.image_width, parameters.image_height))
+        self.now_ns = self._frame_due_ns = START_NS
+        for camera in parameters.cameras:  # Checks the name, and pays for the slow first frame.
+            self.scene.render(camera)
+        self.reset(parameters.seed)
+
+    def reset(self, seed: int) -> None:
+        """Build the scene of `seed`. Data stamped after `reset_ns` shows it."""
+        self.scene.reset(seed)
+        self.seed, self.reset_ns = seed, self.now_ns
+        self.scene_id = f"scene_{seed}_{self.now_ns}"
+        self._targets = self.scene.joint_positions()
+        self._losses = np.random.default_rng(seed)
+
+    def command(self, scene_id: str, targets: ArrayLike) -> bool:
+        """Take servo targets, unless they are malformed or were meant for an earlier scene."""
+        values = np.asarray(targets, np.float64)
+        usable = values.shape == self._targets.shape and bool(np.isfinite(values).all())
+        if usable and scene_id == self.scene_id:
+            self._targets = values
+        return usable
+
+    def step(self) -> list[str]:
+        """Advance by `STEP_S`. Returns the cameras that take a frame now."""
+        self.scene.step(self._targets, STEP_S)
+        self.now_ns += to_ns(STEP_S)
+        if self.now_ns < self._frame_due_ns:
+            return []
+        parameters = self._parameters
+        self._frame_due_ns += to_ns(1 / parameters.camera_rate_hz)
+        lost = parameters.frame_drop_probability
+        return [camera for camera in parameters.cameras if self._losses.random() >= lost]
