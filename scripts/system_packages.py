@@ -70,7 +70,7 @@ def _as_root() -> list[str] | None:
 
 
 def provide(needs: Sequence[Need]) -> None:
-    """Install `needs` where that is allowed. Otherwise give the command, and stop if one is vital."""
+    """Install `needs` where that is allowed. Otherwise give the command; stop if one is vital."""
     if not needs:
         return
     packages = [need.package for need in needs]

@@ -12,5 +12,10 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
     ],
-    entry_points={"console_scripts": ["camera = tfp_cameras.camera_node:main"]},
+    entry_points={
+        "console_scripts": [
+            "camera = tfp_cameras.camera_node:main",
+            "relay = tfp_cameras.relay_node:main",
+        ]
+    },
 )

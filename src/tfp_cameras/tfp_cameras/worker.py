@@ -1,0 +1,68 @@
+"""Reads a camera in a child process, because a camera library can hang beyond any thread's help."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection, Pipe
+
+from tfp_cameras.config import CameraSection
+from tfp_cameras.source import Frame, Source
+from tfp_core.errors import TfpError
+
+Opener = Callable[[CameraSection, bool], Source]
+
+
+class Worker:
+    """The parent's end of one attempt to stream."""
+
+    def __init__(self, opener: Opener, section: CameraSection, reset: bool) -> None:
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is the parent's, which then ends this in order.
+            )
+        self._pipe.send((opener, section, reset))
+
+    def receive(self, timeout_s: float) -> Frame | None:
+        """The next frame, if one comes in time. Raises what went wrong in the child."""
+        try:
+            received = self._pipe.recv() if self._pipe.poll(timeout_s) else None
+        except (EOFError, OSError) as error:
+            raise TfpError("its library crashed. Plug the camera in again.") from error
+        if isinstance(received, TfpError):
+            raise received
+        return received
+
+    def stop(self, patience_s: float = 2.0) -> None:
+        """Let the child release the device, which a RealSense needs; kill it if that hangs."""
+        self._pipe.close()
+        try:
+            self._process.wait(patience_s)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            with contextlib.suppress(subprocess.TimeoutExpired):  # It may be stuck in the kernel.
+                self._process.wait(patience_s)
+
+
+def _stream(pipe: Connection) -> None:
+    opener, section, reset = pipe.recv()
+    try:
+        with contextlib.closing(opener(section, reset)) as source:
+            frame = None
+            # The parent sends nothing more, so the pipe turns readable only when it closes.
+            while not pipe.poll(0.0 if frame else 0.01):
+                if frame := source.read():
+                    pipe.send(frame)
+    except TfpError as error:
+        pipe.send(error)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(ConnectionError, EOFError):  # The parent has gone.
+        _stream(Connection(int(sys.argv[1])))
