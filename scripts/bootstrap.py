@@ -52,6 +52,8 @@ def own_environment() -> dict[str, str]:
 
 
 def make_venv() -> None:
+    if " " in str(ROOT):
+        raise SetupError(f"colcon's scripts cannot run under '{ROOT}'. Use a path without spaces.")
     ros = sourced_installation(os.environ)
     requested = os.environ.get("PYTHON")
     if UNDERLAY.exists():
