@@ -39,6 +39,9 @@ class DiffusionConfig(Section):
     conv_channels: tuple[PositiveInt, ...] = Field(
         (16, 32, 64), min_length=1, description="Channels of each stride-2 convolution."
     )
+    patch: int | None = Field(
+        None, ge=2, le=16, description="The first convolution takes whole patches of this size."
+    )
     pooling: Literal["grid", "keypoints", "both"] = Field(
         "grid", description="A 3x3 average, each channel's expected position, or both."
     )

@@ -27,10 +27,15 @@ class ImageEncoder(nn.Module):
         layers: list[nn.Module] = []
         channels = 3
         for wider in config.conv_channels:
-            convolution = nn.Conv2d(channels, wider, kernel_size=3, stride=2, padding=1)
+            if config.patch and not layers:
+                convolution = nn.Conv2d(channels, wider, config.patch, stride=config.patch)
+                width, height = width // config.patch, height // config.patch
+            else:
+                convolution = nn.Conv2d(channels, wider, kernel_size=3, stride=2, padding=1)
+                width, height = (width + 1) // 2, (height + 1) // 2
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             layers += [convolution, nn.ReLU(inplace=True)]
-            channels, width, height = wider, (width + 1) // 2, (height + 1) // 2
+            channels = wider
         self.stages = nn.Sequential(*layers)
 
         self.pooling = config.pooling

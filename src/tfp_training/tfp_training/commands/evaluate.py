@@ -1,0 +1,91 @@
+"""Measure a checkpoint's success in unseen simulated scenes."""
+
+import json
+from collections import Counter
+from contextlib import closing
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from tfp_core.checkpoint import load_checkpoint
+from tfp_core.errors import TfpError, suggest
+from tfp_core.runner import Runner
+from tfp_core.runtimes import make_runtime
+from tfp_sim.scenes import Outcome
+from tfp_sim.schedules import SCHEDULES
+from tfp_training.confidence import describe_rate, wilson_interval
+from tfp_training.evaluation import open_scene, run_trials
+from tfp_training.progress import progress
+
+
+def _result(schedule: str, outcomes: list[Outcome]) -> dict[str, Any]:
+    successes = sum(outcome.success for outcome in outcomes)
+    return {
+        "schedule": schedule,
+        "trials": len(outcomes),
+        "successes": successes,
+        "interval_95": wilson_interval(successes, len(outcomes)),
+        "event_times_s": [next(iter(o.quantities.values()), None) for o in outcomes],
+        "failures": Counter(outcome.reason for outcome in outcomes if not outcome.success),
+    }
+
+
+def _table(results: list[dict[str, Any]], quantity: str) -> Table:
+    table = Table("Schedule", "Success", f"{quantity.capitalize()}, s", "Failures", box=None)
+    for result in results:
+        times = [time for time in result["event_times_s"] if time is not None]
+        table.add_row(
+            result["schedule"],
+            describe_rate(result["successes"], result["trials"]),
+            f"{np.mean(times):.2f} ± {np.std(times):.2f}" if times else "none",
+            "\n".join(f"{n} x {reason}" for reason, n in result["failures"].most_common(3)),
+        )
+    return table
+
+
+def command(
+    checkpoint: Annotated[str, typer.Argument(help="A folder, or a shipped checkpoint's name.")],
+    more_schedules: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    schedule: Annotated[
+        list[str] | None, typer.Option(help="Any of: 10hz 5hz jitter dropout. Default: all four.")
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, help="Scenes per schedule.")] = 50,
+    seed: Annotated[int, typer.Option(min=0, help="The first scene, and the solver's seed.")] = 0,
+    clock_scale: Annotated[float, typer.Option(help="Multiply the memory's intervals.")] = 1.0,
+    fixed_dt: Annotated[
+        float | None, typer.Option(help="Give the memory this interval, in s, at every query.")
+    ] = None,
+    clear_memory: Annotated[
+        bool, typer.Option("--clear-memory", help="Zero the memory before every query.")
+    ] = False,
+    device: Annotated[str, typer.Option(help="cpu, or a GPU such as cuda.")] = "cpu",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Measure a checkpoint's success in unseen simulated scenes."""
+    # An option takes one value, so the rest of `--schedule 10hz 5hz` arrives as arguments.
+    names = list(dict.fromkeys([*(schedule or []), *(more_schedules or [])])) or list(SCHEDULES)
+    for name in names:
+        if name not in SCHEDULES:
+            raise TfpError(f"There is no schedule '{name}'. {suggest(name, SCHEDULES)}")
+    loaded = load_checkpoint(checkpoint)
+    runtime = make_runtime(loaded, device=device)
+    runner = Runner(loaded, seed, clock_scale, fixed_dt, clear_memory, runtime)
+
+    results: list[dict[str, Any]] = []
+    with (
+        closing(open_scene(runner.config)) as scene,
+        progress("Trial", trials * len(names)) as update,
+    ):
+        for name in names:
+            outcomes = []
+            for outcome in run_trials(scene, runner, name, trials, seed):
+                outcomes.append(outcome)
+                update(trials * len(results) + len(outcomes), name)
+            results.append(_result(name, outcomes))
+    if as_json:
+        print(json.dumps({"checkpoint": str(loaded.path), "results": results}))
+    else:
+        Console().print(_table(results, next(iter(outcome.quantities), "time")))

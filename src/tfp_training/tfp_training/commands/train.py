@@ -1,0 +1,83 @@
+"""Train a policy on bags of demonstrations."""
+
+import logging
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfp_core.checkpoint import load_checkpoint
+from tfp_core.config import load_config
+from tfp_training.data.loading import load_dataset
+from tfp_training.progress import progress
+from tfp_training.training.allocator import reuse_large_buffers
+
+
+def command(
+    task: Annotated[str, typer.Argument(help="A shipped task's name, or a config file.")],
+    data: Annotated[list[Path], typer.Option(help="A bag, or a folder of bags. Repeatable.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the checkpoint.")],
+    overrides: Annotated[
+        list[str] | None, typer.Argument(help="Config changes, like model.memory.kind=none.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Short for training.steps=N.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    init: Annotated[str | None, typer.Option(help="Fine-tune from this checkpoint.")] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(help="Also use takes that are: failed, incomplete, rollouts. Repeatable."),
+    ] = None,
+    cpu: Annotated[bool, typer.Option("--cpu", help="Leave the GPUs alone.")] = False,
+) -> None:
+    """Train a policy on bags of demonstrations.
+
+    For several GPUs or hosts: torchrun --nproc-per-node N -m tfp_training train ...
+    """
+    changes = [*(overrides or []), *([] if steps is None else [f"training.steps={steps}"])]
+    config = load_config(task, changes)
+    parent = None if init is None else load_checkpoint(init)
+
+    from tfp_training.training.run import check_output, train  # torch is slow to import
+
+    check_output(out, resume)
+    reuse_large_buffers()
+    main = os.environ.get("RANK", "0") == "0"
+
+    def say(text: str) -> None:
+        if main:
+            print(text, file=sys.stderr)
+
+    if not main:
+        logging.disable(logging.WARNING)  # one list of skipped takes is enough
+    dataset = load_dataset(data, config, include=include or ())
+    say(f"Training {config.name} on {len(dataset.episodes)} takes.")
+
+    latest: dict[str, float] = {}
+
+    def losses() -> str:
+        return ", ".join(f"{k[5:]} loss {v:.4f}" for k, v in latest.items() if k[:5] == "loss/")
+
+    with progress("Step", config.training.steps, show=main) as update:
+
+        def report(step: int, figures: dict[str, float]) -> None:
+            latest.update(figures)
+            update(step, losses())
+
+        try:
+            info = train(
+                config,
+                dataset.episodes,
+                out,
+                resume=resume,
+                parent=parent,
+                cpu=cpu,
+                command=shlex.join(["tfp", *sys.argv[1:]]),
+                report=report,
+            )
+        except KeyboardInterrupt:
+            say("Interrupted. Repeat the command with --resume to continue from the last save.")
+            raise typer.Exit(130) from None
+    say(f"Saved {out} ({losses() or 'already finished'}; {len(info.held_out)} takes held out).")

@@ -1,0 +1,15 @@
+"""Keeping freed memory for the next step."""
+
+import ctypes
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def reuse_large_buffers() -> None:
+    """Stop glibc from returning each step's activations to the kernel, only to fault them back in.
+
+    This affects the whole process, so it is for commands to call, not libraries.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
+        mallopt(_M_TRIM_THRESHOLD, 512 << 20)

@@ -1,0 +1,115 @@
+"""Histories as tensors, with augmentation and action labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tfp_core.checkpoint import Statistics
+from tfp_core.config import TaskConfig
+from tfp_core.sensing.stamps import to_ns
+from tfp_training.training.histories import History
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B histories of up to T steps, N frames in all, and Q supervised queries in each."""
+
+    images: dict[str, Tensor]  # (N, height, width, 3); padding is never encoded
+    states: Tensor  # (N, joints)
+    instructions: list[str]  # (N,)
+    dt_s: Tensor  # (B, T)
+    valid: Tensor  # (B, T)
+    queries: Tensor  # (B * Q,) indices into the N frames
+    actions: Tensor  # (B * Q, horizon, joints)
+    labelled: Tensor  # (B * Q, horizon), False past the episode's end
+    noise: Tensor  # like actions
+    levels: Tensor  # (B * Q,)
+
+    def to(self, device: torch.device) -> Batch:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        moved = {k: v.to(device) for k, v in values.items() if isinstance(v, Tensor)}
+        images = {name: image.to(device) for name, image in self.images.items()}
+        return replace(self, images=images, **moved)
+
+
+def _augment_into(
+    out: NDArray[np.uint8],
+    source: NDArray[np.uint8],
+    frames: NDArray[np.intp],
+    shift: int,
+    jitter: float,
+    rng: np.random.Generator,
+) -> None:
+    """Copy frames, each shifted on its own, under one change of lighting for the whole history."""
+    height, width = out.shape[1:3]
+    corners = rng.integers(2 * shift + 1, size=(len(frames), 2)).tolist()
+    for target, frame, (top, left) in zip(out, frames.tolist(), corners, strict=True):
+        padded = cv2.copyMakeBorder(source[frame], *[shift] * 4, cv2.BORDER_REPLICATE)
+        target[:] = padded[top : top + height, left : left + width]
+    if jitter:
+        gains = rng.uniform(1 - jitter, 1 + jitter, size=3)
+        table = (np.arange(256)[:, None, None] * gains).clip(0, 255).astype(np.uint8)
+        rows = out.reshape(-1, width, 3)
+        cv2.LUT(rows, table, dst=rows)
+
+
+def make_batch(
+    histories: Sequence[History],
+    rngs: Sequence[np.random.Generator],
+    config: TaskConfig,
+    statistics: Statistics,
+    augment: bool = True,
+) -> Batch:
+    """Assemble a batch. Each history draws from its own generator, whatever else is in the batch."""
+    training, model = config.training, config.model
+    shift, jitter, state_noise = (
+        (training.image_shift, training.colour_jitter, training.state_noise)
+        if augment
+        else (0, 0, 0)
+    )
+    lengths = np.array([len(history) for history in histories])
+    images = {
+        camera.name: np.empty((lengths.sum(), camera.size[1], camera.size[0], 3), np.uint8)
+        for camera in config.cameras
+    }
+    offsets_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
+    count, start, rows = training.queries_per_episode, 0, []
+    for history, rng in zip(histories, rngs, strict=True):
+        episode, end = history.episode, start + len(history)
+        for name, out in images.items():
+            source = np.asarray(episode.images[name])
+            _augment_into(out[start:end], source, history.frames, shift, jitter, rng)
+        states = episode.states[history.frames]
+        states = states + state_noise * rng.normal(0, statistics.state_scale, states.shape)
+        queries = np.resize(rng.permutation(len(history)), count)
+        stamps_ns = episode.stamps_ns[history.frames[queries]]
+        actions, labelled = episode.actions_at(stamps_ns[:, None] + offsets_ns)
+        noise, levels = rng.standard_normal(actions.shape), rng.random(count)
+        rows.append((states, start + queries, actions, labelled, noise, levels))
+        start = end
+
+    joined = [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
+    valid = np.arange(lengths.max()) < lengths[:, None]
+    dt_s = np.zeros(valid.shape, np.float32)
+    dt_s[valid] = np.concatenate([history.dt_s for history in histories])
+    return Batch(
+        images={name: torch.from_numpy(array) for name, array in images.items()},
+        states=joined[0].float(),
+        instructions=[
+            h.episode.instruction or config.instruction for h in histories for _ in h.frames
+        ],
+        dt_s=torch.from_numpy(dt_s),
+        valid=torch.from_numpy(valid),
+        queries=joined[1],
+        actions=joined[2],
+        labelled=joined[3],
+        noise=joined[4].float(),
+        levels=joined[5].float(),
+    )

@@ -1,0 +1,108 @@
+"""Which frames of which episodes each step sees. Everything here is a function of the seed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_core.config import TaskConfig
+from tfp_core.sensing.intervals import interval_s, next_due_ns, pick_queries
+from tfp_core.sensing.stamps import to_ns
+from tfp_training.data.episode import Episode
+
+# With cadence augmentation, this share of histories still runs at the query period.
+_NOMINAL_SHARE = 0.2
+
+
+class Purpose(IntEnum):
+    """Keeps the random streams of one seed apart."""
+
+    SPLIT = 1
+    ORDER = 2
+    HISTORY = 3
+    BATCH = 4
+    VALIDATION = 5
+
+
+@dataclass(frozen=True)
+class History:
+    """Frames of one episode, in order, with the measured interval before each."""
+
+    episode: Episode
+    frames: NDArray[np.intp]
+    dt_s: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, episode: Episode, frames: Sequence[int]) -> History:
+        stamps = [int(episode.stamps_ns[frame]) for frame in frames]
+        previous: list[int | None] = [None, *stamps[:-1]]
+        intervals = [interval_s(*pair) for pair in zip(previous, stamps, strict=True)]
+        return cls(episode, np.array(frames), np.array(intervals))
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def part(self, start: int, length: int | None) -> History:
+        span = slice(start, None if length is None else start + length)
+        return History(self.episode, self.frames[span], self.dt_s[span])
+
+
+def nominal_history(episode: Episode, config: TaskConfig, first: int = 0) -> History:
+    """The queries that the live node would make, from frame `first` on."""
+    picked = pick_queries(episode.stamps_ns[first:].tolist(), config.observation.query_period_s)
+    return History.of(episode, [first + index for index in picked])
+
+
+def draw_history(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:
+    """A history from the episode's start, at a random phase and, if configured, cadence."""
+    stamps = episode.stamps_ns
+    second_query_ns = next_due_ns(int(stamps[0]), config.observation.query_period_s)
+    frames = [int(rng.integers(np.searchsorted(stamps, second_query_ns)))]
+    cadence_s = config.training.cadence_s
+    if cadence_s is None or rng.random() < _NOMINAL_SHARE:
+        return nominal_history(episode, config, frames[0])
+    # A sub-range per history gives steady fast, steady slow and erratic cameras alike.
+    shortest_s, longest_s = np.sort(rng.uniform(*cadence_s, size=2))
+    while (wanted_ns := stamps[frames[-1]] + to_ns(rng.uniform(shortest_s, longest_s))) <= stamps[
+        -1
+    ]:
+        after = int(np.searchsorted(stamps, wanted_ns))
+        nearest = after - int(wanted_ns - stamps[after - 1] < stamps[after] - wanted_ns)
+        frames.append(max(nearest, frames[-1] + 1))
+    return History.of(episode, frames)
+
+
+class Lanes:
+    """The global batch: each lane walks through one history after another, a segment per step.
+
+    Every process advances all lanes and computes only its own, so any number of processes see the
+    same batches.
+    """
+
+    def __init__(self, episodes: Sequence[Episode], config: TaskConfig) -> None:
+        self._episodes, self._config = episodes, config
+        self._count = config.training.episodes_per_step
+        # Per lane: how many histories it has finished, and how far it is into the next.
+        self.progress = [(0, 0)] * self._count
+
+    def _history(self, draw: int) -> History:
+        seed = self._config.training.seed
+        epoch, place = divmod(draw, len(self._episodes))
+        order = np.random.default_rng([seed, Purpose.ORDER, epoch]).permutation(len(self._episodes))
+        rng = np.random.default_rng([seed, Purpose.HISTORY, draw])
+        return draw_history(self._episodes[int(order[place])], self._config, rng)
+
+    def advance(self) -> list[tuple[History, bool]]:
+        """Each lane's next segment, and whether it begins an episode (so memory starts at zero)."""
+        segments = []
+        for lane, (finished, start) in enumerate(self.progress):
+            history = self._history(finished * self._count + lane)
+            segment = history.part(start, self._config.training.segment_length)
+            segments.append((segment, start == 0))
+            end = start + len(segment)
+            self.progress[lane] = (finished, end) if end < len(history) else (finished + 1, 0)
+        return segments

@@ -1,0 +1,37 @@
+"""The backbone's own imitation loss, with the memory rebuilt from each causal history."""
+
+from __future__ import annotations
+
+from torch import Tensor, nn
+
+from tfp_core.policy import Policy
+from tfp_training.training.batches import Batch
+
+
+class HistoryLoss(nn.Module):
+    """A module, so that Accelerate can wrap it for several processes and mixed precision."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss, and the memory (B, channels) at each history's end, cut from the graph."""
+        policy, backbone = self.policy, self.policy.backbone
+        frames = policy.frames(batch.images, batch.states, batch.instructions)
+        features = backbone.encode(frames)
+        padded = features.new_zeros(*batch.valid.shape, features.shape[-1])
+        padded[batch.valid] = features
+        states = policy.memory.unroll(padded, batch.dt_s, batch.valid, carried)
+
+        errors = backbone.errors(
+            backbone.context(frames, features, batch.queries),
+            policy.condition(states[batch.valid][batch.queries]),
+            policy.normalise_actions(batch.actions),
+            batch.noise,
+            batch.levels,
+        )
+        # Averaging within each history first makes the loss the same however they are shared out.
+        labelled = batch.labelled.view(len(carried), -1)
+        totals = (errors.mean(-1).view_as(labelled) * labelled).sum(1)
+        return (totals / labelled.sum(1).clamp(min=1)).mean(), states[:, -1].detach()

@@ -1,0 +1,144 @@
+"""What a run learns from its data before the first step: the split, statistics and time scales."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_core.checkpoint import CheckpointInfo, Statistics
+from tfp_core.checkpoint.info import Origin
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
+from tfp_core.sensing.intervals import FIRST_INTERVAL_S
+from tfp_training.data.episode import Episode
+from tfp_training.training.histories import Purpose, nominal_history
+
+# A joint that never moved would otherwise have its sensor noise magnified without bound.
+MIN_SCALE = 0.01
+
+
+@dataclass(frozen=True)
+class _Subset(Sequence[Episode]):
+    """Episodes by index, so that a data set which opens them on demand keeps doing so."""
+
+    episodes: Sequence[Episode]
+    indices: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> Episode:  # type: ignore[override]
+        return self.episodes[self.indices[index]]
+
+
+def split(
+    episodes: Sequence[Episode], config: TaskConfig
+) -> tuple[Sequence[Episode], Sequence[Episode]]:
+    """Training and validation episodes. Copies of one take never fall on both sides."""
+    prints = [episode.fingerprint for episode in episodes]
+    takes = sorted(set(prints))
+    np.random.default_rng([config.training.seed, Purpose.SPLIT]).shuffle(takes)
+    fraction = config.training.validation_fraction
+    count = min(max(round(fraction * len(takes)), int(fraction > 0)), len(takes) - 1)
+    held_out = set(takes[:count])
+    order = sorted(range(len(prints)), key=prints.__getitem__)
+    return (
+        _Subset(episodes, [index for index in order if prints[index] not in held_out]),
+        _Subset(episodes, [index for index in order if prints[index] in held_out]),
+    )
+
+
+def _mean_and_scale(
+    arrays: Iterable[NDArray[np.float32]],
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    count, total, squares = 0, np.zeros(1), np.zeros(1)
+    for array in arrays:
+        values = array.astype(np.float64)
+        count += len(values)
+        total, squares = total + values.sum(0), squares + np.square(values).sum(0)
+    mean = total / count
+    scale = np.sqrt(np.maximum(squares / count - mean**2, MIN_SCALE**2))
+    return tuple(mean.tolist()), tuple(scale.tolist())
+
+
+def _statistics(episodes: Sequence[Episode]) -> Statistics:
+    state_mean, state_scale = _mean_and_scale(episode.states for episode in episodes)
+    action_mean, action_scale = _mean_and_scale(episode.actions for episode in episodes)
+    return Statistics(
+        state_mean=state_mean,
+        state_scale=state_scale,
+        action_mean=action_mean,
+        action_scale=action_scale,
+    )
+
+
+def _origin(origins: set[str]) -> Origin:
+    return cast(Origin, next(iter(origins))) if len(origins) == 1 else "mixed"
+
+
+def _with_time_scales(config: TaskConfig, shortest_s: float, longest_s: float) -> TaskConfig:
+    memory = config.model.memory
+    bounds = {
+        "tau_min_s": memory.tau_min_s or shortest_s,
+        "tau_max_s": memory.tau_max_s or longest_s,
+    }
+    model = config.model.model_copy(update={"memory": memory.model_copy(update=bounds)})
+    return config.model_copy(update={"model": model})
+
+
+def _check_parent_fits(config: TaskConfig, parent: TaskConfig) -> None:
+    pairs = {
+        "robot.joints": (config.robot.joints, parent.robot.joints),
+        "the cameras' names and sizes": tuple(
+            [(camera.name, camera.size) for camera in c.cameras] for c in (config, parent)
+        ),
+        "model": (config.model, parent.model),
+    }
+    for what, (ours, theirs) in pairs.items():
+        if ours != theirs:
+            raise TfpError(
+                f"Cannot fine-tune: {what} must be the same as in the starting checkpoint, "
+                f"which has {theirs}; this config has {ours}."
+            )
+
+
+def describe(
+    config: TaskConfig,
+    training: Sequence[Episode],
+    validation: Sequence[Episode],
+    command: str = "",
+    parent: CheckpointInfo | None = None,
+) -> CheckpointInfo:
+    """The checkpoint's description. Fine-tuning keeps the scales that `parent`'s weights assume."""
+    intervals_s = np.concatenate([nominal_history(e, config).dt_s[1:] for e in training])
+    if not len(intervals_s):
+        raise TfpError(
+            "Every training episode is shorter than one query period. Record longer ones."
+        )
+    drawn_s = config.training.cadence_s or ()
+    seen_s = [intervals_s.min(), intervals_s.max(), FIRST_INTERVAL_S, *drawn_s]
+    origins = {episode.origin for episode in training}
+    trained_on = {episode.fingerprint for episode in training}
+    if parent is None:
+        longest_s = max(episode.duration_s for episode in training)
+        config = _with_time_scales(config, float(np.median(intervals_s)), longest_s)
+    else:
+        memory = parent.config.model.memory
+        if memory.tau_min_s and memory.tau_max_s:
+            config = _with_time_scales(config, memory.tau_min_s, memory.tau_max_s)
+        _check_parent_fits(config, parent.config)
+        origins.add(parent.origin)
+        trained_on.update(parent.trained_on)
+    return CheckpointInfo(
+        config=config,
+        statistics=parent.statistics if parent else _statistics(training),
+        cadence_s=(float(min(seen_s)), float(max(seen_s))),
+        origin=_origin(origins),
+        trained_on=tuple(sorted(trained_on)),
+        held_out=tuple(sorted({episode.fingerprint for episode in validation} - trained_on)),
+        command=command,
+    )

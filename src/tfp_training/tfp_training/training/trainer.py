@@ -1,0 +1,170 @@
+"""One optimiser step after another, on one process or many."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from tfp_core.checkpoint import CheckpointInfo
+from tfp_core.checkpoint.weights import read_tensors, save_tensors, trained_weights
+from tfp_core.config import TrainingConfig
+from tfp_core.errors import TfpError
+from tfp_core.policy import Policy
+from tfp_training.data.episode import Episode
+from tfp_training.training.batches import Batch, make_batch
+from tfp_training.training.histories import Lanes, Purpose, nominal_history
+from tfp_training.training.loss import HistoryLoss
+
+RESUME_FORMAT = "1"
+_MAX_VALIDATION_EPISODES = 64
+
+
+def learning_rate(step: int, config: TrainingConfig) -> float:
+    warmup = min(1.0, (step + 1) / max(1, config.warmup_steps))
+    return config.learning_rate * warmup * (1 + math.cos(math.pi * step / config.steps)) / 2
+
+
+class Trainer:
+    """Owns the weights, their average, the optimiser and the place in the data."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        info: CheckpointInfo,
+        episodes: Sequence[Episode],
+        accelerator: Accelerator,
+    ) -> None:
+        self.info, self.step = info, 0
+        self._recipe = recipe = info.config.training
+        self._accelerator = accelerator
+        share, spare = divmod(recipe.episodes_per_step, accelerator.num_processes)
+        if spare:
+            raise TfpError(
+                f"training.episodes_per_step ({recipe.episodes_per_step}) is the global batch, and "
+                f"must be a multiple of the number of processes ({accelerator.num_processes})."
+            )
+        self._mine = slice(
+            accelerator.process_index * share, (accelerator.process_index + 1) * share
+        )
+        self._lanes = Lanes(episodes, info.config)
+        self._carried = policy.memory.initial_state(share, accelerator.device)
+
+        self._local_loss = HistoryLoss(policy).to(accelerator.device)
+        self._weights = trained_weights(policy)
+        self.average = {name: value.detach().clone() for name, value in self._weights.items()}
+        groups = [
+            {"params": [w for w in self._weights.values() if w.ndim > 1]},
+            {"params": [w for w in self._weights.values() if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._adam = torch.optim.AdamW(
+            groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
+        )
+        self._loss, self._optimiser = accelerator.prepare(self._local_loss, self._adam)
+
+    def next_batch(self) -> Batch:
+        """This process's share of the next global batch."""
+        segments = self._lanes.advance()[self._mine]
+        self._carried[[starts for _, starts in segments]] = 0
+        rngs = [
+            np.random.default_rng([self._recipe.seed, Purpose.BATCH, self.step, lane])
+            for lane in range(self._mine.start, self._mine.stop)
+        ]
+        histories = [history for history, _ in segments]
+        batch = make_batch(histories, rngs, self.info.config, self.info.statistics)
+        return batch.to(self._accelerator.device)
+
+    def learn(self, batch: Batch) -> float:
+        """Take one step, and return the global batch's loss."""
+        for group in self._adam.param_groups:
+            group["lr"] = learning_rate(self.step, self._recipe)
+        loss, self._carried = self._loss(batch, self._carried)
+        value = float(self._accelerator.reduce(loss.detach(), "mean"))
+        if not math.isfinite(value):
+            raise TfpError(
+                f"The loss is {value} at step {self.step}. The last saved checkpoint is intact. "
+                "Train again with a lower training.learning_rate."
+            )
+        self._accelerator.backward(loss)
+        self._accelerator.clip_grad_norm_(self._weights.values(), self._recipe.gradient_clip)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        self.step += 1
+        # The decay ramps up, so that a short run's average is not mostly its random start.
+        decay = min(self._recipe.ema_decay, self.step / (self.step + 9))
+        for name, weight in self._weights.items():
+            self.average[name].lerp_(weight.detach(), 1 - decay)
+        return value
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        live = {name: weight.data for name, weight in self._weights.items()}
+        try:
+            for name, weight in self._weights.items():
+                weight.data = self.average[name]
+            yield
+        finally:
+            for name, weight in self._weights.items():
+                weight.data = live[name]
+
+    @torch.no_grad()
+    def validate(self, episodes: Sequence[Episode]) -> float:
+        """The averaged weights' loss at the query period, with the same noise every time."""
+        config, device, losses = self.info.config, self._accelerator.device, []
+        length = self._recipe.segment_length
+        with self._averaged():
+            for index in range(min(len(episodes), _MAX_VALIDATION_EPISODES)):
+                history = nominal_history(episodes[index], config)
+                rng = np.random.default_rng([self._recipe.seed, Purpose.VALIDATION, index])
+                memory = self._local_loss.policy.memory.initial_state(1, device)
+                for start in range(0, len(history), length or len(history)):
+                    part = history.part(start, length)
+                    batch = make_batch([part], [rng], config, self.info.statistics, augment=False)
+                    loss, memory = self._local_loss(batch.to(device), memory)
+                    losses.append(float(loss))
+        return float(np.mean(losses))
+
+    def save_state(self, path: Path) -> None:
+        """Write all that the next step depends on. Every process must call this."""
+        carried = self._carried
+        if carried.numel():
+            carried = self._accelerator.gather(carried.contiguous())
+        if not self._accelerator.is_main_process:
+            return
+        tensors: dict[str, Tensor] = {"carried": carried}
+        for name, weight in self._weights.items():
+            tensors[f"weight/{name}"], tensors[f"average/{name}"] = weight, self.average[name]
+            tensors.update({f"{key}/{name}": v for key, v in self._adam.state[weight].items()})
+        scaler = self._accelerator.scaler
+        metadata = {
+            "format": RESUME_FORMAT,
+            "step": str(self.step),
+            "lanes": json.dumps(self._lanes.progress),
+            "scaler": json.dumps(scaler.state_dict() if scaler else {}),
+            "info": self.info.model_dump_json(),
+        }
+        save_tensors(tensors, path, metadata)
+
+    def load_state(self, path: Path) -> None:
+        tensors, metadata = read_tensors(path)
+        self.step = int(metadata["step"])
+        self._lanes.progress = [tuple(pair) for pair in json.loads(metadata["lanes"])]
+        if self._carried.numel():
+            self._carried.copy_(tensors["carried"][self._mine])
+        if self._accelerator.scaler and (scaler := json.loads(metadata["scaler"])):
+            self._accelerator.scaler.load_state_dict(scaler)
+        for name, weight in self._weights.items():
+            weight.detach().copy_(tensors[f"weight/{name}"])
+            self.average[name].copy_(tensors[f"average/{name}"])
+            self._adam.state[weight] = {
+                key: tensors[f"{key}/{name}"].to(weight.device, copy=True)
+                for key in ("step", "exp_avg", "exp_avg_sq")
+                if f"{key}/{name}" in tensors
+            }
