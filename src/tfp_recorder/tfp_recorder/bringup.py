@@ -7,14 +7,17 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from a1_driver.bringup import robot_nodes
 from tfp_core.config import Section, load_config, validate
 from tfp_core.errors import TfpError
 from tfp_recorder.parameters import (
     RecorderParameters,
     SessionSettings,
     StorageSettings,
+    TeleopParameters,
     TeleopSettings,
 )
+from tfp_recorder.teleop.calibration import load_calibration
 from tfp_ros.spec import NodeSpec, ParameterValue
 
 PACKAGE = "tfp_recorder"
@@ -56,25 +59,23 @@ def _parameters(arguments: RecordArguments, part: type[Section]) -> dict[str, An
 
 def record_nodes(arguments: RecordArguments) -> list[NodeSpec]:
     """Every node of a recording session. Faults that files can show are raised here."""
-    from a1_driver.bringup import robot_nodes
-
     config, simulated = load_config(arguments.task), arguments.robot == "sim"
     if not simulated and arguments.speed != 1:
         raise TfpError("speed:= belongs to the simulator. Leave it out with robot:=a1.")
     if arguments.teleop == "leader":
-        from tfp_recorder.teleop.calibration import load_calibration
-
         load_calibration(arguments.leader_calibration)
     output = str(Path(arguments.output or f"data/{config.name}").expanduser())
     simulator = {"speed": arguments.speed, "scene_timeout_s": _SCENE_TIMEOUT_S}
     origin = "simulated" if simulated else "real"
     storage = _parameters(arguments, StorageSettings)
-    teleop = {**_parameters(arguments, TeleopSettings), "rig": arguments.rig}
+    teleop = _parameters(arguments, TeleopParameters)
+    actions = config.robot.action_topics
+    renamed = {} if "joint_commands" in actions else {"joint_commands": actions[0]}
     console = {**_parameters(arguments, SessionSettings), "task": arguments.task, "output": output}
     clock = {"use_sim_time": simulated}
     return [
         *robot_nodes(config, arguments.robot, arguments.rig, simulator if simulated else {}),
         recorder_node(arguments.task, output, origin, "teleop", simulated, **storage),
-        NodeSpec(PACKAGE, "teleop", "teleop", {**teleop, **clock}),
+        NodeSpec(PACKAGE, "teleop", "teleop", {**teleop, **clock}, renamed),
         NodeSpec(PACKAGE, "console", "console", {**console, **clock, "simulated": simulated}),
     ]

@@ -48,7 +48,7 @@ def _measure(
         wait(second)
         after = bus.read_counts()
         travels = [abs(counts_between(*pair)) for pair in zip(before, after, strict=True)]
-        if travels[index] >= max(MIN_TRAVEL_COUNTS, max(travels)):
+        if travels[index] >= max(MIN_TRAVEL_COUNTS, *travels):
             return before[index], after[index]
         if max(travels) < MIN_TRAVEL_COUNTS:
             print("It moved less than 15 degrees. Once more, further.")

@@ -8,12 +8,13 @@ from __future__ import annotations
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
@@ -54,6 +55,8 @@ class _Feed:
         self._count_losses = count_losses
         self._group = _Polled()
         self._reported_lost = 0
+        # An executor that ignores callback groups, as EventsExecutor does, delivers here instead.
+        self._handed: deque[tuple[bytes, Any]] = deque(maxlen=qos.depth)
         self._subscribe()
 
     def _subscribe(self) -> None:
@@ -61,7 +64,7 @@ class _Feed:
             return self._node.create_subscription(
                 self.message_type,
                 self._topic,
-                lambda _: None,
+                lambda data, info: self._handed.append((data, info)),
                 self.qos,
                 raw=True,
                 callback_group=self._group,
@@ -93,7 +96,10 @@ class _Feed:
         with self._subscription.handle:
             # Bounded, so that a publisher which is faster than this loop cannot hold it for ever.
             for _ in range(self.qos.depth):
-                taken = self._subscription.handle.take_message(self.message_type, True)
+                if self._handed:
+                    taken = self._handed.popleft()
+                else:
+                    taken = self._subscription.handle.take_message(self.message_type, True)
                 if taken is None:
                     return
                 data, info = taken
@@ -142,10 +148,12 @@ class Inbox:
         )
         self._feeds[topic] = _Feed(self._node, topic, message_type, qos, count_losses)
 
-    def drain(self) -> list[Arrival]:
-        """Everything that has arrived, oldest first."""
+    def drain(self, topics: Iterable[str] | None = None) -> list[Arrival]:
+        """Everything that has arrived, or only on `topics`, oldest first."""
         arrivals = [
-            Arrival(topic, *taken) for topic, feed in self._feeds.items() for taken in feed.take()
+            Arrival(topic, *taken)
+            for topic in (self._feeds if topics is None else topics)
+            for taken in self._feeds[topic].take()
         ]
         arrivals.sort(key=lambda arrival: arrival.log_ns)
         if self._clock is None:
@@ -153,6 +161,16 @@ class Inbox:
         self._ticks.extend((wall_ns, cdr_stamp_ns(data)) for wall_ns, data, _ in self._clock.take())
         self._node.get_clock().set_ros_time_override(Time(nanoseconds=self._ticks[-1][1]))
         return [a._replace(log_ns=self._simulated_ns(a.log_ns)) for a in arrivals]
+
+    def messages(self, topics: Iterable[str] | None = None) -> list[tuple[str, Any]]:
+        """The same as `drain`, as topics and deserialised messages."""
+        return [
+            (
+                arrival.topic,
+                deserialize_message(arrival.data, self._feeds[arrival.topic].message_type),
+            )
+            for arrival in self.drain(topics)
+        ]
 
     def _simulated_ns(self, wall_ns: int) -> int:
         index = bisect_right(self._ticks, wall_ns, key=lambda tick: tick[0])

@@ -67,9 +67,6 @@ class TeleopSettings(Section):
     )
     jog_speed_m_s: float = Field(0.15, gt=0, le=0.5, description="The tool's top jogging speed.")
     jog_turn_rad_s: float = Field(0.8, gt=0, le=2, description="The tool's top turning speed.")
-    min_height_m: float = Field(
-        0.01, description="Jogging keeps the tool this far above the arm's base plate."
-    )
     gamepad_device: str = Field(
         "/dev/input/js0", description="Read directly while nothing publishes `joy`."
     )
@@ -112,7 +109,8 @@ class TeleopSettings(Section):
 class TeleopParameters(TeleopSettings):
     """Parameters of the teleoperation node."""
 
-    rig: str = Field("", description="The rig file, whose limits then bound the targets.")
+    robot: Literal["sim", "a1"] = Field("sim", description="The same as the driver's.")
+    rig: str = Field("", description="The driver's rig file, whose limits bound the targets.")
 
 
 class SessionSettings(Section):

@@ -166,16 +166,15 @@ class RecorderNode(Node):
                     take.warnings[report.topic, kind] = text
             if take.writer.backlog > _BACKLOG_WARNING:
                 problem = f"Writing is falling behind: its queue is {take.writer.backlog:.0%} full."
-        state = "recording" if take else "idle"
         values = {
-            "state": state,
+            "state": recorder.state,
             "take": take.writer.path if take else "",
             "duration_s": f"{to_s(now_ns - take.started_ns) if take else 0:.2f}",
             "last_take": recorder.last or "",
             "free_bytes": recorder.folder.free_bytes(),
             "problem": problem,
         }
-        own = to_status(self.get_name(), problem or state, values, ok=not problem)
+        own = to_status(self.get_name(), problem or recorder.state, values, ok=not problem)
         self._diagnostics = DiagnosticArray(
             header=to_header(now_ns), status=[own, *stream_statuses(self.get_name(), reports)]
         )

@@ -11,6 +11,8 @@ from tfp_ros.convert import to_key_values
 
 RECORDER_STATUS = "recorder/status"
 TELEOP_STATUS = "teleop/status"
+TELEOP_KEYS = "teleop/keys"
+TELEOP_BUTTONS = "teleop/buttons"
 _WARNING = "warning."
 
 

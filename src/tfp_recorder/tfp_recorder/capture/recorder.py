@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tfp_core.bags import BagWriter, TakeEvent, TakeInfo
+from tfp_core.bags.annotations import set_outcome
+from tfp_core.bags.take import Outcome
 from tfp_core.errors import TfpError
 from tfp_recorder.capture.arrival import Arrival
 from tfp_recorder.capture.folder import TakeFolder
@@ -63,8 +65,15 @@ class Recorder:
         self._info, self._topics, self._open_bag = info, topics, open_bag
         self._queue_bytes, self._min_free_bytes = queue_bytes, min_free_bytes
         self._latched: dict[str, Arrival] = {}
-        self._discarded: list[Path] = []
+        # Each with whether it was discarded while it ran, and so has no verdict.
+        self._discarded: list[tuple[Path, bool]] = []
+        self._unjudged = False
         self._checkpoint_due_s = 0.0
+
+    @property
+    def state(self) -> str:
+        """`recording`, `idle`, or `unjudged` while a restored take has no verdict."""
+        return "recording" if self.take else "unjudged" if self._unjudged else "idle"
 
     def receive(self, arrivals: Iterable[Arrival]) -> None:
         for arrival in arrivals:
@@ -104,13 +113,20 @@ class Recorder:
         self.check_ready()
         bag = self._open_bag(self.folder.claim(), self._info)
         self.take = Take(TakeWriter(bag, self._topics, self._queue_bytes), now_ns)
-        self.problem = ""
+        self.problem, self._unjudged = "", False
         # These are published on change, so their value at the start was sent before it.
         for arrival in self._latched.values():
             self.take.writer.put(arrival._replace(log_ns=now_ns, lost_before=0))
         return bag.path
 
-    def save(self, outcome: str) -> Path:
+    def save(self, outcome: Outcome) -> Path:
+        if self._unjudged and self.last is not None:
+            try:
+                set_outcome(self.last, outcome)
+            except OSError as error:
+                raise TfpError(f"{self.last}: cannot be judged: {error.strerror}.") from error
+            self._unjudged = False
+            return self.last
         if self.take is None:
             raise TfpError(self.problem or "No take is being recorded. Start one first.")
         path = self._finish(self.take, outcome=outcome)
@@ -128,17 +144,23 @@ class Recorder:
         """Set aside the take that is being recorded, or else the last one."""
         if self.take is not None:
             self._finish(self.take)
+            self._unjudged = True
         if self.last is None:
             raise TfpError("There is no take to discard.")
-        self._discarded.append(self.folder.discard(self.last))
-        self.last, self.problem = None, ""
-        return self._discarded[-1]
+        path = self.folder.discard(self.last)
+        self._discarded.append((path, self._unjudged))
+        self.last, self.problem, self._unjudged = None, "", False
+        return path
 
     def undo(self) -> Path:
         """Bring back the take that was discarded last."""
+        if self.take is not None:
+            raise TfpError("Save or discard the take that is being recorded first.")
         if not self._discarded:
             raise TfpError("No take has been discarded since the recorder started.")
-        self.last = self.folder.restore(self._discarded.pop())
+        path, unjudged = self._discarded.pop()
+        self.last = self.folder.restore(path)
+        self.problem, self._unjudged = "", unjudged
         return self.last
 
     def _finish(self, take: Take, **updates: Any) -> Path:

@@ -7,7 +7,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
+from a1_driver.rig import Rig
 from tfp_core.motion import Limits
+from tfp_recorder.parameters import TeleopSettings
 from tfp_recorder.teleop.gamepad import Gamepad
 from tfp_recorder.teleop.jogging import Jogger
 from tfp_recorder.teleop.keyboard import KeyJog
@@ -19,6 +21,7 @@ CLUTCH_KEY = "c"
 # Long enough for the arm to arrive, and for a terminal to begin repeating a held key.
 _KEY_LINGER_S = 0.75
 _KEY_REPEAT_S = 0.25
+_GRIPPER_M_S = 0.06
 _LEADER_SILENCE_S = 0.3
 # A jog waits for an arm that is this far behind, so that it stops soon after the operator does.
 _MAX_LEAD = np.array([0.15] * 6 + [0.015])
@@ -35,6 +38,9 @@ class Control(ABC):
 
     def press(self, key: str, now_s: float) -> None:  # noqa: B027
         """A key from the console."""
+
+    def move(self, pose: LeaderPose, now_s: float) -> None:  # noqa: B027
+        """A reading of the leader."""
 
     def step(self, commanded: Joints | None, dt_s: float, now_s: float) -> Joints | None:
         """The target to send, if any. `commanded` is None while the arm takes no commands."""
@@ -168,7 +174,6 @@ class LeaderControl(Control):
             self._key.press(now_s)
 
     def move(self, pose: LeaderPose, now_s: float) -> None:
-        """A reading of the leader."""
         if not self.connected(now_s):
             self._drop()
         self._pose, self._heard_s = pose, now_s
@@ -194,3 +199,13 @@ class LeaderControl(Control):
     def _drop(self) -> None:
         self._clutch.drop()
         self._mapping = None
+
+
+def make_control(settings: TeleopSettings, rig: Rig, pad: Gamepad) -> Control:
+    if settings.teleop in ("leader", "topic"):
+        return LeaderControl(rig.motion_limits(), settings.deadman, pad)
+    jogger = Jogger(rig)
+    speeds = np.array([*[settings.jog_speed_m_s] * 3, *[settings.jog_turn_rad_s] * 3, _GRIPPER_M_S])
+    if settings.teleop == "gamepad":
+        return GamepadControl(jogger, speeds, pad)
+    return KeyboardControl(jogger, speeds)

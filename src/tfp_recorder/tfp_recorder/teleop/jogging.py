@@ -6,7 +6,8 @@ import mink
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_core.motion import Limits
+from a1_driver.control.workspace import Workspace
+from a1_driver.rig import Rig
 from tfp_sim import a1
 
 _ARM = len(a1.ARM_JOINT_NAMES)
@@ -16,6 +17,7 @@ _SPEED_SHARE = 0.8
 # would store up motion that comes out later.
 _LEASH_M = 0.01
 _LEASH_RAD = 0.05
+_BOX_MARGIN_M = 0.003
 
 
 def _shortened(vector: NDArray[np.float64], length: float) -> NDArray[np.float64]:
@@ -27,8 +29,9 @@ class Jogger:
     gripper in m/s.
     """
 
-    def __init__(self, limits: Limits, min_height_m: float) -> None:
-        self._limits, self._min_height_m = limits, min_height_m
+    def __init__(self, rig: Rig) -> None:
+        limits = self._limits = rig.motion_limits()
+        self._workspace = Workspace(rig)
         model = a1.arm_model()
         model.jnt_range[:_ARM] = np.column_stack([limits.lower, limits.upper])[:_ARM]
         self._configuration = mink.Configuration(model)
@@ -57,8 +60,7 @@ class Jogger:
         goal = self._goal or tool
         at = tool.translation()
         position = at + _shortened(goal.translation() - at, _LEASH_M) + move[:3]
-        # A tool that is below the floor already may rise, but is not thrown up to it.
-        position[2] = max(position[2], min(self._min_height_m, goal.translation()[2]))
+        position = self._inside_box(position, at, goal.translation())
         lag = _shortened((goal.rotation() @ tool.rotation().inverse()).log(), _LEASH_RAD)
         rotation = mink.SO3.exp(move[3:]) @ mink.SO3.exp(lag) @ tool.rotation()
         self._goal = mink.SE3.from_rotation_and_translation(rotation, position)
@@ -67,6 +69,18 @@ class Jogger:
             self._configuration, [self._task], dt_s, "daqp", damping=1e-4, limits=self._bounds
         )
         return np.asarray(velocity[:_ARM])
+
+    def _inside_box(
+        self, position: NDArray[np.float64], at: NDArray[np.float64], before: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Slide along the rig's box, where the driver would only stop.
+
+        A tool that is outside already may come in, but is not pulled in.
+        """
+        offset = self._workspace.tool(self._joints) - at
+        lower = np.subtract(self._workspace.lower, offset) + _BOX_MARGIN_M
+        upper = np.subtract(self._workspace.upper, offset) - _BOX_MARGIN_M
+        return np.clip(position, np.minimum(lower, before), np.maximum(upper, before))
 
     def _limits_applied(self, joints: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.clip(joints, self._limits.lower, self._limits.upper)

@@ -1,0 +1,124 @@
+"""The camera views: live frames, or the network's input beside that of an earlier take."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_core.bags import Bag
+from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE
+from tfp_core.bags.streams import resolve_streams
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
+from tfp_core.sensing.images import decode_image, prepare_image
+from tfp_core.terminal_image import render_image
+from tfp_recorder.capture.topics import decode_cdr_image
+
+VIEWS = ("cameras", "input", "none")
+Pixels = NDArray[np.uint8]
+
+# Below this peak of the phase correlation, two pictures differ by more than a shift.
+_MIN_RESPONSE = 0.2
+
+
+class Earlier(NamedTuple):
+    """The network's input at the start of one take, by camera name."""
+
+    take: str
+    images: dict[str, Pixels]
+
+
+class Tile(NamedTuple):
+    label: str
+    image: Pixels | None
+
+
+def load_earlier(takes: Sequence[Path], config: TaskConfig) -> Earlier | None:
+    """From the first take that has every camera: a drift shows best against the oldest."""
+    for path in takes:
+        images = {}
+        try:
+            with Bag(path) as bag:
+                topics = resolve_streams(bag, config, with_actions=False).cameras
+                for camera in config.cameras:
+                    for message in bag.messages([topics[camera.name]]):
+                        rgb = decode_image(bag.decode(message))
+                        images[camera.name] = prepare_image(rgb, camera)
+                        break
+        except (TfpError, OSError):
+            continue
+        if len(images) == len(config.cameras):
+            return Earlier(path.name, images)
+    return None
+
+
+def shift_px(now: Pixels, earlier: Pixels) -> float | None:
+    """How far the picture has moved as a whole, or None if the two do not match."""
+    first, second = (cv2.cvtColor(i, cv2.COLOR_RGB2GRAY).astype(np.float32) for i in (now, earlier))
+    window = cv2.createHanningWindow(first.shape[::-1], cv2.CV_32F)
+    shift, response = cv2.phaseCorrelate(first, second, window)
+    return math.hypot(*shift) if response >= _MIN_RESPONSE else None
+
+
+def make_tiles(
+    view: str, config: TaskConfig, frames: Mapping[str, bytes], earlier: Earlier | None
+) -> list[Tile]:
+    """`frames` holds each topic's newest serialised image."""
+    tiles = []
+    for camera in config.cameras if view != "none" else ():
+        try:
+            kind = COMPRESSED_IMAGE if camera.compressed else IMAGE
+            rgb = decode_image(decode_cdr_image(frames[camera.topic], kind))
+        except (KeyError, TfpError) as error:
+            cause = "no picture yet" if isinstance(error, KeyError) else error
+            tiles.append(Tile(f"{camera.name}: {cause}", None))
+            continue
+        if view == "cameras":
+            tiles.append(Tile(f"{camera.name} {rgb.shape[1]}x{rgb.shape[0]}", rgb))
+            continue
+        prepared = prepare_image(rgb, camera)
+        tiles.append(Tile(f"{camera.name} input {camera.size[0]}x{camera.size[1]}", prepared))
+        if earlier is None:
+            tiles.append(Tile("no earlier take", None))
+        else:
+            shift = shift_px(prepared, earlier.images[camera.name])
+            moved = "differs" if shift is None else f"{shift:.0f} px off"
+            number = earlier.take.rpartition("_")[2]
+            tiles.append(Tile(f"take {number}: {moved}", earlier.images[camera.name]))
+    return tiles
+
+
+def draw_tiles(tiles: Sequence[Tile], columns: int, rows: int, together: int = 1) -> list[str]:
+    """At most `rows` lines, in the grid with the largest pictures that keeps `together` abreast."""
+
+    def cell(across: int) -> tuple[int, int]:
+        return (columns + 1) // across - 1, rows // math.ceil(len(tiles) / across) - 1
+
+    def picture_width(across: int) -> float:
+        width, height = cell(across)
+        return min(width, 2 * height * 4 / 3)
+
+    if not tiles:
+        return []
+    across = max(range(together, max(len(tiles), together) + 1, together), key=picture_width)
+    width, height = int(picture_width(across)), cell(across)[1]
+    if width < 4 or height < 2:
+        return []
+    lines = []
+    for first in range(0, len(tiles), across):
+        drawn = [_draw_tile(tile, width, height) for tile in tiles[first : first + across]]
+        for row in range(max(map(len, drawn))):
+            lines.append(" ".join(t[row] if row < len(t) else " " * width for t in drawn))
+    return lines
+
+
+def _draw_tile(tile: Tile, width: int, height: int) -> list[str]:
+    lines = [] if tile.image is None else render_image(tile.image, width, height)
+    padding = " " * (width - lines[0].count("▀")) if lines else ""
+    return [tile.label[:width].ljust(width), *(line + padding for line in lines)]

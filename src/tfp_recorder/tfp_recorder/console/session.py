@@ -1,0 +1,240 @@
+"""What each of the operator's actions asks of the driver, the simulator and the recorder."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+KEY_ACTIONS = {
+    "enter": "take",
+    "b": "failure",
+    "backspace": "discard",
+    "\b": "discard",
+    "z": "undo",
+    "m": "marker",
+    "h": "home",
+    "e": "enable",
+    "space": "stop",
+    "v": "view",
+}
+
+# A held key repeats. It counts once, or Enter would save a take and start the next.
+_REPEAT_S = 0.7
+# Nodes start together, and the simulator is the slowest.
+_SERVICE_TIMEOUT_S = 60.0
+_HOME_QUESTION = "Stand clear, then press h to home the arm."
+
+
+@dataclass(frozen=True)
+class Call:
+    service: str
+    request: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Notice(NamedTuple):
+    text: str
+    level: str = "info"  # or "good", "warning", "bad"
+
+
+class SceneVerdict(NamedTuple):
+    """The simulator's judgement of the current scene."""
+
+    done: bool
+    success: bool
+    text: str
+
+
+class _Refused(Exception):
+    pass
+
+
+_STOP = Call("a1_driver/stop")
+Script = Generator[Call, Any, Any]
+
+
+class Session:
+    """`send` starts a call and returns its future, or None while the service is not there.
+
+    Nothing here waits, so the stop key works whatever else is under way. The node keeps
+    `recorder_state`, `arm_state` and `scene` up to date.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[Call], Any],
+        say: Callable[[Notice], None],
+        *,
+        first_seed: int | None,
+        home_between_takes: bool,
+    ) -> None:
+        """`first_seed` is None for a real arm."""
+        self.recorder_state, self.arm_state = "", ""
+        self.scene: SceneVerdict | None = None
+        self.question = ""
+        self._send, self._say, self._seed = send, say, first_seed
+        self._home_between_takes = home_between_takes
+        self._pressed_s: dict[str, float] = {}
+        self._script: Script | None = None
+        self._call: Call | None = None
+        self._future: Any = None
+        self._deadline_s = math.inf
+        self._stop_due = self._stopped = False
+
+    @property
+    def simulated(self) -> bool:
+        return self._seed is not None
+
+    @property
+    def waiting_for(self) -> str:
+        """The service whose answer is awaited, if any."""
+        return self._call.service if self._call else ""
+
+    def begin(self, now_s: float) -> None:
+        """A simulated arm can be driven at once. A real one waits for the operator."""
+        if self.simulated:
+            self._run(self._new_scene(), now_s)
+
+    def is_repeat(self, action: str, now_s: float) -> bool:
+        """Note a key's press, and say whether it is only the key being held."""
+        repeat = now_s - self._pressed_s.get(action, -math.inf) < _REPEAT_S
+        self._pressed_s[action] = now_s
+        return repeat and action not in ("stop", "view")
+
+    def act(self, action: str, now_s: float) -> None:
+        """Any action withdraws the question whether to home, unless it is the answer."""
+        asked, self.question = bool(self.question), ""
+        scripts: dict[str, Callable[[], Script]] = {
+            "take": self._start if self.recorder_state in ("", "idle") else self._save,
+            "failure": lambda: self._save(failed=True),
+            "discard": self._discard,
+            "undo": self._undo,
+            "enable": self._enable_by_key,
+            "home": lambda: self._home(asked),
+        }
+        if action == "stop":
+            self._stop_due = self._stopped = True
+            self.step(now_s)
+            if self._stop_due:
+                self._say(Notice("The driver cannot be reached, so it has NOT stopped.", "bad"))
+        elif action in scripts and self._script is not None:
+            self._say(Notice(f"Still waiting for {self.waiting_for}. Try again.", "warning"))
+        elif action in scripts:
+            self._run(scripts[action](), now_s)
+
+    def step(self, now_s: float) -> None:
+        """Call often, with the steady clock."""
+        if self._stop_due and self._send(_STOP) is not None:
+            self._stop_due = False
+            self._say(Notice("Stopped: the arm holds and is locked. e enables it.", "warning"))
+        if self._call is None:
+            return
+        if self._future is None:
+            if self._stopped and _moves_the_arm(self._call):
+                self._script = self._call = None
+                return
+            self._future = self._send(self._call)
+        if self._future is not None and self._future.done():
+            # Calls to two services are not ordered, so this one may have undone the stop.
+            self._stop_due |= self._stopped and _moves_the_arm(self._call)
+            self._advance(self._future.result(), now_s)
+        elif now_s > self._deadline_s:
+            self._say(Notice(f"{self.waiting_for} does not answer. Is its node running?", "bad"))
+            self._script = self._call = None
+
+    def _run(self, script: Script, now_s: float) -> None:
+        self._script, self._stopped = script, False
+        self._advance(None, now_s)
+
+    def _advance(self, response: Any, now_s: float) -> None:
+        script, self._script, self._call, self._future = self._script, None, None, None
+        try:
+            if script is not None:
+                self._call, self._script = script.send(response), script
+        except StopIteration:
+            pass
+        except _Refused as refusal:
+            self._say(Notice(str(refusal), "bad"))
+        self._deadline_s = now_s + _SERVICE_TIMEOUT_S
+        self.step(now_s)
+
+    def _ask(self, service: str, **request: Any) -> Script:
+        response = yield Call(service, request)
+        if not response.success:
+            raise _Refused(response.message or f"{service} refused.")
+        return response.message
+
+    def _ask_recorder(self, service: str) -> Script:
+        message = yield from self._ask(f"recorder/{service}")
+        return Path(message.splitlines()[0]).name
+
+    def _enable(self) -> Script:
+        yield from self._ask("a1_driver/enable", data=True)
+        if self._stopped:
+            raise _Refused("Stopped. e enables the arm.")
+
+    def _enable_by_key(self) -> Script:
+        yield from self._enable()
+        self._say(Notice("The arm is enabled."))
+
+    def _new_scene(self) -> Script:
+        seed = self._seed or 0
+        self._seed = seed + 1
+        yield from self._ask("a1_driver/enable", data=False)
+        yield from self._ask("sim/reset", seed=seed)
+        yield from self._enable()
+
+    def _home(self, asked: bool) -> Script:
+        if self.recorder_state == "recording":
+            raise _Refused("Save or discard the take first.")
+        if self.simulated:
+            yield from self._new_scene()
+        elif not asked:
+            self.question = _HOME_QUESTION
+        else:
+            yield from self._enable()
+            yield from self._ask("a1_driver/home")
+            self._say(Notice("Homing. Space stops the arm."))
+
+    def _start(self) -> Script:
+        if self.simulated:
+            yield from self._new_scene()
+        elif self.arm_state == "homing":
+            raise _Refused("The arm is still homing.")
+        elif self.arm_state not in ("holding", "following"):
+            raise _Refused("The arm is not enabled. Press e.")
+        name = yield from self._ask_recorder("start")
+        self.recorder_state = "recording"
+        self._say(Notice(f"Recording {name}."))
+
+    def _save(self, failed: bool = False) -> Script:
+        scene = self.scene if self.recorder_state == "recording" else None
+        overruled = not failed and scene is not None and scene.done and not scene.success
+        failed |= overruled
+        name = yield from self._ask_recorder("save_failure" if failed else "save")
+        text = f"Saved {name} as a {'failure' if failed else 'success'}."
+        if scene is not None and overruled:
+            text += f" The simulator says: {scene.text}."
+        elif scene is not None and not scene.done and not failed:
+            text += " The simulator had not seen the task finished."
+        self._ended(Notice(text, "warning" if failed else "good"))
+
+    def _discard(self) -> Script:
+        name = yield from self._ask_recorder("discard")
+        self._ended(Notice(f"Discarded {name}. z brings it back.", "warning"))
+
+    def _undo(self) -> Script:
+        name = yield from self._ask_recorder("undo")
+        self._say(Notice(f"Brought back {name}."))
+
+    def _ended(self, notice: Notice) -> None:
+        self.recorder_state = "idle"
+        self._say(notice)
+        if self._home_between_takes and not self.simulated:
+            self.question = _HOME_QUESTION
+
+
+def _moves_the_arm(call: Call) -> bool:
+    return call.service == "a1_driver/home" or call.request.get("data") is True
