@@ -1,6 +1,6 @@
 """The MJCF and the URDF against check values computed from the vendor's own URDF."""
 
-from xml.etree import ElementTree
+import xml.etree.ElementTree as ET
 
 import mujoco
 import numpy as np
@@ -29,10 +29,10 @@ CHECKS = [
 
 def urdf_model():
     """The URDF as MuJoCo's own importer reads it."""
-    robot = ElementTree.fromstring(a1.urdf())
+    robot = ET.fromstring(a1.urdf())
     options = {"boundmass": "1e-9", "boundinertia": "1e-12", "fusestatic": "false"}
-    ElementTree.SubElement(ElementTree.SubElement(robot, "mujoco"), "compiler", options)
-    return mujoco.MjModel.from_xml_string(ElementTree.tostring(robot, encoding="unicode"))
+    ET.SubElement(ET.SubElement(robot, "mujoco"), "compiler", options)
+    return mujoco.MjModel.from_xml_string(ET.tostring(robot, encoding="unicode"))
 
 
 @pytest.mark.parametrize("build", [a1.arm_model, urdf_model])
@@ -50,7 +50,7 @@ def test_check_values(build, joints, position, axis, torques):
 
 
 def test_urdf_moves_by_the_names_in_joint_states():
-    joints = ElementTree.fromstring(a1.urdf()).findall("joint")
+    joints = ET.fromstring(a1.urdf()).findall("joint")
     driven = [j for j in joints if j.get("type") != "fixed" and j.find("mimic") is None]
     assert tuple(joint.get("name") for joint in driven) == a1.JOINT_NAMES
     limits = a1.motion_limits()

@@ -165,6 +165,7 @@ def test_without_a_renderer_physics_runs_and_pictures_say_what_to_install():
         env={**os.environ, "MUJOCO_GL": "off"},
         capture_output=True,
         text=True,
+        check=False,
     )
     assert result.stdout == "0.01\n"
     assert "TfpError: The simulator cannot render with MUJOCO_GL=off" in result.stderr

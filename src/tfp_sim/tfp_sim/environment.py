@@ -17,7 +17,7 @@ from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, SCENES, make_scene
 from tfp_sim.scenes.base import CONTROL_STEP_S
 from tfp_sim.schedules import intervals_s
 
-Observation = dict[str, NDArray[Any]]
+Observation = dict[str, Any]  # of arrays
 
 _OVERSHOOT = 0.1  # a joint's stop gives a little, so the measured range is wider than the commanded
 

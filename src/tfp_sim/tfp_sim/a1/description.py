@@ -74,12 +74,14 @@ _ALONG_Y = (pi / 2, 0, 0)
 def _finger(name: str, xyz: Vector, rpy: Vector) -> Link:
     return Link(
         name,
-        Joint(f"{name}_axis", FLANGE_FRAME, xyz, rpy, 0, GRIPPER_STROKE_M / 2, 0.25, 200, "prismatic"),
+        Joint(
+            f"{name}_axis", FLANGE_FRAME, xyz, rpy, 0, GRIPPER_STROKE_M / 2, 0.25, 200, "prismatic"
+        ),
         0.057,
         (0.022575, -0.01276, 0.015787),
         (1.7676e-6, 8.2594e-8, 2.5995e-7, 4.7258e-6, 1.2291e-7, 5.2672e-6),
         (Shape("box", (0.0763, 0.016, 0.009), (0.03815, -0.014, 0.016414), "motor"),),
-    )  # fmt: skip
+    )
 
 
 # fmt: off

@@ -23,8 +23,16 @@ def urdf() -> str:
     # `joint_states` carries the whole opening, which no single finger travels.
     add(robot, "link", name="gripper_opening")
     opening = a1.Joint(
-        "gripper", a1.FLANGE_FRAME, (0, 0, 0), (0, 0, 0), 0, a1.GRIPPER_STROKE_M, 0.5, 100, "prismatic"
-    )  # fmt: skip
+        "gripper",
+        a1.FLANGE_FRAME,
+        (0, 0, 0),
+        (0, 0, 0),
+        0,
+        a1.GRIPPER_STROKE_M,
+        0.5,
+        100,
+        "prismatic",
+    )
     _add_joint(robot, opening, "gripper_opening")
 
     add(robot, "link", name=a1.TOOL_FRAME)

@@ -11,16 +11,19 @@ SCENES: dict[str, type[Scene]] = {"tea_steeping": TeaSteeping}
 
 
 def make_scene(
-    name: str, image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE, presentation: bool = False
+    name: str,
+    image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE,
+    presentation: bool = False,
+    timeout_s: float | None = None,
 ) -> Scene:
     """Build a scene whose pictures are `image_size` (width, height), reset to seed 0.
 
     `presentation` adds shadows and smooth edges. That is for people: it is slow, and not what
-    policies are trained on.
+    policies are trained on. `timeout_s` replaces the task's own, for a person who needs longer.
     """
     if name not in SCENES:
         raise TfpError(f"The simulator has no scene '{name}'. {suggest(name, SCENES)}")
-    return SCENES[name](image_size, presentation)
+    return SCENES[name](image_size, presentation, timeout_s)
 
 
 __all__ = ["DEFAULT_IMAGE_SIZE", "SCENES", "Outcome", "Scene", "make_scene"]

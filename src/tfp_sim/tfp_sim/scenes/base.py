@@ -34,7 +34,16 @@ class Scene(ABC):
     timeout_s: float
     holds_s: tuple[float, ...]  # the intervals that the task times
 
-    def __init__(self, image_size: tuple[int, int], presentation: bool = False) -> None:
+    def __init__(
+        self,
+        image_size: tuple[int, int],
+        presentation: bool = False,
+        timeout_s: float | None = None,
+    ) -> None:
+        if timeout_s is not None:
+            if not timeout_s > 0:
+                raise TfpError(f"The scene's timeout must be positive, not {timeout_s} s.")
+            self.timeout_s = timeout_s
         root = arm_document()
         set_quality(root, image_size, presentation)
         room.furnish(root)
@@ -42,6 +51,9 @@ class Scene(ABC):
         self.image_size = image_size
         self.model = mujoco.MjModel.from_xml_string(tostring(root, encoding="unicode"))
         room.paint_wood(self.model)
+        if presentation:
+            self.model.vis.headlight.diffuse = 0.55  # fills in the shadows
+            self.model.material("paint").emission = 0
         self.data = mujoco.MjData(self.model)
         self.kinematics = Kinematics()
         self._renderer: Renderer | None = None

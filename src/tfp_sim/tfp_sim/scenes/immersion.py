@@ -18,7 +18,8 @@ _STAY_CLEAR_S = 0.5
 class ImmersionJudge:
     """Times the infuser from touching the tea to leaving it, given samples of where its ball is."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout_s: float = TIMEOUT_S) -> None:
+        self._timeout_s = timeout_s
         self._events: dict[str, float] = {}
         self._last: tuple[float, float] | None = None  # time and height
         self._steeped = False
@@ -47,7 +48,7 @@ class ImmersionJudge:
             self._events["left_tea"] = self._crossing_s(time_s, height_m)
             self._judge_immersion()
         self._last = (time_s, height_m)
-        if time_s >= TIMEOUT_S:
+        if time_s >= self._timeout_s:
             self.fail(f"timed out: {self._unfinished()}")
 
     def _immersion_s(self) -> float | None:

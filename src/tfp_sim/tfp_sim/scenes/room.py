@@ -46,7 +46,7 @@ def furnish(root: Element) -> None:
     add(world, "light", name="sun", directional=True, pos=(0.3, 0, 2), specular=[0.15] * 3)
 
     add_camera(world, "static", (0.72, -0.38, 0.46), (0.34, 0, 0.1), fovy_deg=42)
-    add_camera(world, "overview", (0.86, -0.86, 0.6), (0.17, 0, 0.22), fovy_deg=36)
+    add_camera(world, "overview", (0.62, -0.98, 0.58), (0.2, 0, 0.25), fovy_deg=37)
     flange = next(body for body in root.iter("body") if body.get("name") == FLANGE_FRAME)
     add_camera(flange, "wrist", (-0.06, 0, 0), (-0.05, 0, 0.25), fovy_deg=80, up=(-1, 0, 0))
     housing = {"type": "box", "pos": (-0.052, 0, -0.016), "size": (0.024, 0.016, 0.011)}

@@ -40,7 +40,7 @@ class TeaSteeping(Scene):
         tea_set.add_infuser(root)
 
     def _arrange(self, rng: np.random.Generator) -> None:
-        self._judge = ImmersionJudge()
+        self._judge = ImmersionJudge(self.timeout_s)
         self._stand("cup", rng.uniform(*CUP_AREA_M), rng.uniform(0, 2 * np.pi))
         self._stand("teapot", rng.uniform((0.14, 0.24), (0.26, 0.28)), rng.uniform(-0.5, 0.5))
         china = random_colour(rng, (0, 1), (0, 0.12), (0.9, 1))

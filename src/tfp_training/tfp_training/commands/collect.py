@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import track
 
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_sim.collection import FIRST_EVALUATION_SEED, record_take, scene_for, unused_seeds
 from tfp_sim.rendering import parse_image_size
 from tfp_sim.script import CAREFUL, SLOPPY
+from tfp_training.progress import progress
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +36,10 @@ def command(
     out = out.expanduser()
     if out.exists() and not out.is_dir():
         raise TfpError(f"{out}: is a file. Give --out a folder.")
-    with scene_for(config, parse_image_size(image_size)) as scene:
+    with (
+        scene_for(config, parse_image_size(image_size)) as scene,
+        progress("Take", episodes) as update,
+    ):
         seeds = unused_seeds(out, config.name, seed, episodes)
         if skipped := seeds[-1] + 1 - seed - episodes:
             _log.warning("Skipping %d seeds that already have a take in %s.", skipped, out)
@@ -47,13 +49,15 @@ def command(
                 FIRST_EVALUATION_SEED,
             )
         successes = 0
-        for scene_seed in track(seeds, "Collecting", console=Console(stderr=True)):
+        for done, scene_seed in enumerate(seeds, start=1):
             path, outcome = record_take(
                 scene, config, out, scene_seed, SLOPPY if sloppy else CAREFUL
             )
             successes += outcome.success
+            update(done, "")
             if not outcome.success:
                 _log.warning("%s is marked as failed: %s.", path, outcome.reason or "unfinished")
     print(
-        f"Takes added to {out}: {episodes} ({successes} successful), seeds {seeds[0]} to {seeds[-1]}."
+        f"Takes added to {out}: {episodes} ({successes} successful), "
+        f"seeds {seeds[0]} to {seeds[-1]}."
     )
