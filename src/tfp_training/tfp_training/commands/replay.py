@@ -1,0 +1,100 @@
+"""Judge a checkpoint offline, by running it over bags."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfp_core.bags import find_bags
+from tfp_core.checkpoint import load_checkpoint
+from tfp_core.config import load_config
+from tfp_core.errors import TfpError, suggest
+from tfp_core.runner import Runner
+from tfp_core.runtimes import make_runtime
+from tfp_sim.schedules import SCHEDULES
+from tfp_training.data.loading import INCLUDABLE, load_dataset
+from tfp_training.progress import progress
+from tfp_training.replay.playback import Cadence
+from tfp_training.replay.report import check_report_path, write_report
+from tfp_training.replay.summary import summarise
+from tfp_training.replay.tables import print_tables
+from tfp_training.replay.take import replay_rollout, replay_take, require_same_inputs
+
+
+def command(
+    checkpoint: Annotated[str, typer.Argument(help="A folder, or a shipped checkpoint's name.")],
+    paths: Annotated[list[Path], typer.Argument(help="Bags, or folders of them.")],
+    report: Annotated[Path | None, typer.Option(help="Also write this HTML page.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the solver and --schedule.")] = 0,
+    schedule: Annotated[
+        str | None, typer.Option(help="Query at 10hz, 5hz, jitter or dropout. Default: as live.")
+    ] = None,
+    clock_scale: Annotated[float, typer.Option(help="Multiply the memory's intervals.")] = 1.0,
+    fixed_dt: Annotated[
+        float | None, typer.Option(help="Give the memory this interval, in s, at every query.")
+    ] = None,
+    clear_memory: Annotated[
+        bool, typer.Option("--clear-memory", help="Zero the memory before every query.")
+    ] = False,
+    recorded_stamps: Annotated[
+        bool,
+        typer.Option(
+            "--recorded-stamps", help="Repeat a rollout's own queries, and compare Δ and memory."
+        ),
+    ] = False,
+    task: Annotated[
+        str | None, typer.Option(help="Read the bags by this config, if their topics differ.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="cpu, or a GPU such as cuda.")] = "cpu",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Judge a checkpoint offline: its action error and its timing on recorded takes."""
+    if schedule is not None and schedule not in SCHEDULES:
+        raise TfpError(f"There is no schedule '{schedule}'. {suggest(schedule, SCHEDULES)}")
+    if schedule and recorded_stamps:
+        raise TfpError("--schedule and --recorded-stamps both choose the frames. Give only one.")
+    if report:
+        report = report.expanduser()
+        check_report_path(report)
+    loaded = load_checkpoint(checkpoint)
+    trained = loaded.info.config
+    config = load_config(task) if task else trained
+    require_same_inputs(config, trained)
+    runtime = make_runtime(loaded, device=device)
+    runner = Runner(loaded, seed, clock_scale, fixed_dt, clear_memory, runtime)
+    bags = find_bags(paths)
+    with progress("Reading", len(bags)) as update:
+        dataset = load_dataset(bags, config, INCLUDABLE, lambda done, _: update(done, ""))
+
+    cadence = Cadence(config.observation.query_period_s, schedule, seed)
+    takes = []
+    with progress("Take", len(dataset.episodes)) as update:
+        for episode in dataset.episodes:
+            if recorded_stamps:
+                takes.append(replay_rollout(runner, episode, config))
+            else:
+                takes.append(replay_take(runner, episode, cadence))
+            update(len(takes), "")
+
+    result = {
+        "checkpoint": str(loaded.path),
+        "settings": {
+            "seed": seed,
+            "schedule": schedule,
+            "clock_scale": clock_scale,
+            "fixed_dt_s": fixed_dt,
+            "clear_memory": clear_memory,
+            "recorded_stamps": recorded_stamps,
+        },
+        **summarise(takes, trained),
+        "skipped": [{"path": str(path), "reason": reason} for path, reason in dataset.skipped],
+    }
+    if report:
+        write_report(report, result, takes)
+        print(f"Report: {report}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(result))
+    else:
+        print_tables(result)

@@ -1,0 +1,55 @@
+"""How far predicted chunks are from the demonstrated actions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_training.data.episode import Episode
+from tfp_training.replay.playback import Step
+
+
+@dataclass(frozen=True, eq=False)
+class ActionError:
+    """Sums of absolute error by horizon point and joint, (H, J), over `counts` (H,) points."""
+
+    sums: NDArray[np.float64]
+    counts: NDArray[np.int64]
+
+    def __add__(self, other: ActionError) -> ActionError:
+        return ActionError(self.sums + other.sums, self.counts + other.counts)
+
+    def mean(self) -> float | None:
+        """Over every point and joint. Here and below, None means that no point was demonstrated."""
+        return _mean(self.sums.mean(axis=1).sum(), self.counts.sum())
+
+    def by_joint(self) -> list[float | None]:
+        return [_mean(total, self.counts.sum()) for total in self.sums.sum(axis=0)]
+
+    def by_horizon(self, joint: int | None = None) -> list[float | None]:
+        """For one joint, or averaged over all."""
+        totals = self.sums.mean(axis=1) if joint is None else self.sums[:, joint]
+        return [_mean(total, count) for total, count in zip(totals, self.counts, strict=True)]
+
+
+def _mean(total: float, count: int) -> float | None:
+    return float(total / count) if count else None
+
+
+def action_errors(episode: Episode, steps: Sequence[Step]) -> tuple[ActionError, ActionError]:
+    """The error of the policy's chunks, and that of holding each observed pose instead."""
+    times_ns = np.array([step.query.chunk.times_ns for step in steps])
+    demonstrated, known = episode.actions_at(times_ns)
+    known &= times_ns >= episode.action_stamps_ns[0]
+
+    def error(predicted: NDArray[np.float64]) -> ActionError:
+        misses = np.abs(predicted - demonstrated) * known[..., None]
+        return ActionError(misses.sum(axis=0), known.sum(axis=0))
+
+    return (
+        error(np.array([step.query.chunk.positions for step in steps], np.float64)),
+        error(np.array([step.joints for step in steps], np.float64)[:, None]),
+    )

@@ -1,0 +1,93 @@
+"""Replays as the plain data that `--json` prints and that the tables and the report show."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tfp_core.config import TaskConfig
+from tfp_training.replay.take import TakeReplay
+
+REPLAY_FORMAT = 1
+PASS_SHARE = 0.8  # of the timed waits must be on time
+
+
+def _errors(takes: Sequence[TakeReplay], joints: Sequence[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, errors in (
+        ("action_mae", [take.error for take in takes]),
+        ("hold_still_mae", [take.hold_still_error for take in takes]),
+    ):
+        error = functools.reduce(operator.add, errors)
+        found[key] = error.mean()
+        found[f"{key}_by_joint"] = dict(zip(joints, error.by_joint(), strict=True))
+        found[f"{key}_by_horizon"] = error.by_horizon()
+        found[f"{key}_by_joint_and_horizon"] = {
+            joint: error.by_horizon(index) for index, joint in enumerate(joints)
+        }
+    return found
+
+
+def _timing(takes: Sequence[TakeReplay]) -> dict[str, Any]:
+    timed = [timing for take in takes for timing in take.timings if timing.timed]
+    errors_s = [timing.error_s for timing in timed if timing.error_s is not None]
+    on_time = sum(timing.on_time for timing in timed)
+    return {
+        "waits": len(timed),
+        "on_time": on_time,
+        "never_started": len(timed) - len(errors_s),
+        "median_error_s": statistics.median(errors_s) if errors_s else None,
+        "passed": on_time / len(timed) >= PASS_SHARE if timed else None,
+    }
+
+
+def _group(takes: Sequence[TakeReplay], joints: Sequence[str]) -> dict[str, Any] | None:
+    if not takes:
+        return None
+    return {"takes": len(takes), **_errors(takes, joints), "timing": _timing(takes)}
+
+
+def _episode(take: TakeReplay, joints: Sequence[str]) -> dict[str, Any]:
+    return {
+        "path": str(take.episode.path),
+        "split": "trained_on" if take.trained_on else "held_out",
+        **_errors([take], joints),
+        "waits": [
+            {
+                "begin_ns": timing.wait.begin_ns,
+                "move_ns": timing.wait.move_ns,
+                "timed": timing.timed,
+                "error_s": timing.error_s,
+                "on_time": timing.on_time,
+            }
+            for timing in take.timings
+        ],
+        "recorded": asdict(take.agreement) if take.agreement else None,
+        "warnings": list(take.episode.warnings),
+        "queries": [
+            {"stamp_ns": q.stamp_ns, "dt_s": q.dt_s, "action": q.chunk.positions[0].tolist()}
+            for q in take.queries
+        ],
+    }
+
+
+def summarise(takes: Sequence[TakeReplay], config: TaskConfig) -> dict[str, Any]:
+    """Figures for all takes, for each split and for each take."""
+    joints, model = config.robot.joints, config.model
+    return {
+        "format": REPLAY_FORMAT,
+        "task": config.name,
+        "joints": list(joints),
+        "horizon_s": [round(index * model.action_period_s, 9) for index in range(model.horizon)],
+        "hold_tolerance_s": config.hold_tolerance_s,
+        "summary": {
+            "all": _group(takes, joints),
+            "trained_on": _group([take for take in takes if take.trained_on], joints),
+            "held_out": _group([take for take in takes if not take.trained_on], joints),
+        },
+        "episodes": [_episode(take, joints) for take in takes],
+    }
