@@ -19,7 +19,7 @@ def declare_parameters(node: Node, model: type[Parameters], read_only: bool = Tr
     Typing is left to the model, so `speed:=1` is as good as `speed:=1.0`.
     """
     for name, field in model.model_fields.items():
-        default = field.get_default(call_default_factory=True)
+        default = None if field.is_required() else field.get_default(call_default_factory=True)
         descriptor = ParameterDescriptor(
             description=field.description or "",
             additional_constraints=", ".join(str(rule) for rule in field.metadata),

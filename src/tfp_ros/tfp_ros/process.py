@@ -6,11 +6,12 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import rclpy
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
@@ -21,12 +22,21 @@ from tfp_ros.environment import transport_environment
 N = TypeVar("N", bound=Node)
 
 
+def _make_executor(events: bool) -> Executor:
+    if events:
+        with suppress(ImportError):  # Humble has none
+            from rclpy.experimental import EventsExecutor
+
+            return EventsExecutor()
+    return SingleThreadedExecutor()
+
+
 class Spinner:
     """Runs one node's callbacks on the calling thread, and notes requests to stop."""
 
-    def __init__(self) -> None:
+    def __init__(self, events: bool = False) -> None:
         self.interrupts = 0
-        self.executor = SingleThreadedExecutor()
+        self.executor = _make_executor(events)
 
     def until(self, condition: Callable[[], bool]) -> None:
         """Spin until `condition` holds, whether or not Ctrl-C was pressed."""
@@ -42,14 +52,20 @@ def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> T
     return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-def run_node(make_node: Callable[[], N], body: Callable[[N, Spinner], int] | None = None) -> int:
+def run_node(
+    make_node: Callable[[], N],
+    body: Callable[[N, Spinner], int] | None = None,
+    events: bool = False,
+) -> int:
     """Be a node's `main`: spin until SIGINT or SIGTERM, or run `body`, and return the exit status.
 
     ROS stays up after a signal, so `body` and `destroy_node` can still publish and close files.
+    `events` asks for rclpy's events executor, where it exists. It takes far less CPU per message,
+    but cannot run a service callback that is a coroutine.
     """
     os.environ.update(transport_environment())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    spinner = Spinner()
+    spinner = Spinner(events)
 
     def note_interrupt(*_: object) -> None:
         spinner.interrupts += 1

@@ -19,7 +19,7 @@ from tfp_core.errors import TfpError, suggest
 from tfp_training import commands
 
 ENTRY_POINT_GROUP = "tfp.commands"
-_ROS_VERBS = ("run", "doctor", "calibrate")
+_ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader")
 
 
 def _verbs() -> dict[str, str]:
@@ -41,7 +41,7 @@ def _summary(module: str) -> str:
 
 
 def _usage(verbs: dict[str, str]) -> str:
-    rows = "\n".join(f"  {verb:<10} {_summary(verbs[verb])}" for verb in sorted(verbs))
+    rows = "\n".join(f"  {verb:<17} {_summary(verbs[verb])}" for verb in sorted(verbs))
     return f"Usage: tfp VERB [ARGS]...\n\n{rows}\n\n`tfp VERB --help` lists a verb's options."
 
 
