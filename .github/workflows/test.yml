@@ -1,0 +1,68 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  # The CPU build of torch, which is several gigabytes smaller.
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+
+jobs:
+  installed:
+    name: ROS ${{ matrix.distro }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        distro: [humble, jazzy]
+    container:
+      image: ros:${{ matrix.distro }}-ros-base
+      options: --shm-size=2g --init
+    steps:
+      - uses: actions/checkout@v4
+      # The ROS 1 link's tests skip here, and run in the next job.
+      - name: Test and run the demo
+        run: |
+          # shellcheck source=/dev/null
+          source "/opt/ros/$ROS_DISTRO/setup.bash"
+          make test demo
+
+  wheels:
+    name: ROS wheels, Python ${{ matrix.python }}
+    # It packages rospy, which the ROS 1 link's tests need.
+    runs-on: ubuntu-22.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: .ci/run
+
+  containers:
+    name: Docker images
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: shellcheck -x activate.sh .ci/run docker/entrypoint docker/install-udev-rules docker/noetic/start-a1
+      - run: docker compose -f docker/compose.yaml build relay
+      - run: TFP_UID="$(id -u)" TFP_GID="$(id -g)" docker compose -f docker/compose.yaml run --rm -T demo
