@@ -11,7 +11,9 @@ _tfp_activate() {
         return 2
     fi
     underlay="$(cat "$root/.venv/tfp/underlay")"
-    if [ -n "$ROS_DISTRO" ] && [[ -z "$underlay" || ":$AMENT_PREFIX_PATH" != *":$underlay"* ]]; then
+    # The official images set ROS_DISTRO even where nothing has been sourced.
+    local sourced="${ROS_DISTRO:+$AMENT_PREFIX_PATH$ROS_PACKAGE_PATH}"
+    if [ -n "$sourced" ] && [[ -z "$underlay" || ":$sourced" != *":$underlay"* ]]; then
         echo "Error: ROS $ROS_DISTRO is sourced, but the workspace was set up for" \
             "${underlay:-the ROS wheels}. Open a shell without it, or run:" \
             "make -C '$root' distclean setup" >&2
@@ -26,7 +28,7 @@ _tfp_activate() {
             export AMENT_PREFIX_PATH="$root/.venv${AMENT_PREFIX_PATH:+:$AMENT_PREFIX_PATH}"
             export CMAKE_PREFIX_PATH="$root/.venv${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
         fi
-    elif [ -z "$ROS_DISTRO" ]; then
+    elif [ -z "$sourced" ]; then
         . "$underlay/setup.$shell"
     fi
     . "$workspace"

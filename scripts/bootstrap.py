@@ -112,7 +112,8 @@ def install_requirements() -> None:
     # So that editors and a bare .venv/bin/python find the packages that need no ROS.
     sources = "".join(f"{ROOT / 'src' / name}\n" for name in WITHOUT_ROS)
     for site in VENV.glob("lib/*/site-packages"):
-        (site / "tfp_sources.pth").write_text(sources)
+        if not (path := site / "tfp_sources.pth").exists():
+            path.write_text(sources)
 
 
 def build_inputs(package: Path) -> dict[str, str]:
@@ -129,7 +130,9 @@ def build_inputs(package: Path) -> dict[str, str]:
         ]
         for path in (Path(folder, name) for name in names if not name.startswith(".")):
             is_compiled = path.parent == package or path.suffix in (".msg", ".srv", ".action")
-            inputs[str(path.relative_to(package))] = digest(path) if is_compiled else ""
+            inputs[str(path.relative_to(package))] = (
+                digest(path) if is_compiled and path.is_file() else ""
+            )
     return inputs
 
 
@@ -173,7 +176,7 @@ def build() -> None:
 
 
 def main() -> int:
-    lock = os.open(ROOT, os.O_RDONLY)  # Held until this process ends, however it ends.
+    lock = os.open(ROOT, os.O_RDONLY)  # The kernel frees it, however this process ends.
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -188,6 +191,8 @@ def main() -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        os.close(lock)
     return 0
 
 
