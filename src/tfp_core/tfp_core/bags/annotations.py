@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Literal
 
+from tfp_core.atomic import replacing
 from tfp_core.bags.take import Outcome, Stored, TakeEvent, parse_stored
 from tfp_core.config import validate
 
@@ -16,8 +16,9 @@ class Annotations(Stored):
     """Each hold runs from one event to the next: the first to the second, the third to the fourth."""
 
     format: Literal[1] = 1
-    events: tuple[TakeEvent, ...] = ()
+    events: tuple[TakeEvent, ...] = ()  # names may be empty
     outcome: Outcome = "unknown"  # any other replaces the take's own
+    outcome_by: Literal["person", "timing"] = "person"  # new marks revise only the latter
 
 
 def annotations_path(bag: Path) -> Path:
@@ -37,13 +38,8 @@ def read_annotations(bag: Path) -> Annotations | None:
 
 def write_annotations(bag: Path, annotations: Annotations) -> None:
     """Replace the bag's annotations in one step."""
-    path = annotations_path(bag)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(annotations.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(annotations_path(bag)) as scratch:
+        scratch.write_text(annotations.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def current_outcome(recorded: str, annotations: Annotations | None) -> str:

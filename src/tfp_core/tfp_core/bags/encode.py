@@ -81,9 +81,15 @@ def encode_compressed(
     if codec not in options:
         raise ValueError(f"codec must be 'jpeg' or 'png', not '{codec}'")
     _, data = cv2.imencode(f".{codec}", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options[codec])
+    return encode_picture_file(stamp_ns, data.tobytes(), frame_id)
+
+
+def encode_picture_file(stamp_ns: int, data: bytes, frame_id: str = "") -> bytes:
+    """A `sensor_msgs/CompressedImage` around the bytes of a JPEG or PNG file."""
+    codec = "png" if data.startswith(b"\x89PNG") else "jpeg"
     message = _Message(stamp_ns, frame_id)
     message.string(f"rgb8; {codec} compressed bgr8")
-    message.octets(data.tobytes())
+    message.octets(data)
     return message.done()
 
 

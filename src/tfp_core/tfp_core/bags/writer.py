@@ -16,6 +16,7 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from tfp_core import __version__
+from tfp_core.atomic import replacing
 from tfp_core.bags.definitions import full_type, message_definition
 from tfp_core.bags.take import TAKE_RECORD, TakeInfo
 from tfp_core.errors import TfpError, suggest
@@ -172,7 +173,6 @@ class BagWriter:
         """Make everything so far survive a killed process; with `sync`, a power cut too."""
         with self._writing():
             self._mcap.flush()
-            self._file.flush()
             if sync:
                 os.fsync(self._file.fileno())
 
@@ -201,12 +201,8 @@ class BagWriter:
         self.flush(sync=True)
         with self._writing():
             self._file.close()
-            partial = self.path / "metadata.yaml.partial"
-            with partial.open("w", encoding="utf-8") as file:
-                yaml.safe_dump(self._metadata(), file, sort_keys=False)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.rename(self.path / "metadata.yaml")
+            with replacing(self.path / "metadata.yaml") as scratch:
+                scratch.write_text(yaml.safe_dump(self._metadata(), sort_keys=False), "utf-8")
 
     def _metadata(self) -> dict[str, Any]:
         first_ns, last_ns = self._span_ns or (0, 0)

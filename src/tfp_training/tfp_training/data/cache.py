@@ -89,8 +89,10 @@ class EpisodeCache:
         entry = self._entry(bag.path)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with decode_bag(bag, self._config, self._folder) as (facts, arrays):
-                facts.update(
+            with decode_bag(bag, self._config, self._folder) as (aligned, arrays):
+                facts = dict(
+                    fingerprint=aligned.fingerprint,
+                    warnings=aligned.warnings,
                     signature=signature,
                     origin=bag.take.origin if bag.take else "unknown",
                     instruction=bag.take.instruction if bag.take else "",

@@ -6,7 +6,8 @@ import contextlib
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,12 +58,50 @@ def _require_overlap(
         )
 
 
-@contextlib.contextmanager
-def decode_bag(
-    bag: Bag, config: TaskConfig, scratch: Path
-) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yield facts about the episode, and its arrays. The pictures last as long as the block."""
+@dataclass(frozen=True)
+class AlignedBag:
+    """An episode without its pictures. `frames` says which of those given to `on_frame` it uses."""
+
+    stamps_ns: NDArray[np.int64]
+    frames: dict[str, NDArray[np.int64]]
+    states: NDArray[np.float32]
+    action_stamps_ns: NDArray[np.int64]
+    actions: NDArray[np.float32]
+    fingerprint: str
+    warnings: list[str]
+
+
+def align_bag(bag: Bag, config: TaskConfig, on_frame: Callable[[str, Any], None]) -> AlignedBag:
+    """Read the bag once, handing each camera's messages to `on_frame`, and pair its streams."""
     streams = resolve_streams(bag, config)
+    tracks = read_tracks(bag, streams, on_frame)
+    try:
+        pairing.require_usable(tracks, streams)
+        columns = pairing.joint_columns(streams.joints, tracks.states)
+        paired = pairing.pair_tracks(tracks, config.observation.max_skew_s)
+        action_stamps, actions = pairing.action_samples(tracks, streams.joints)
+        _require_overlap((tracks.actions or tracks.states)[0], action_stamps, paired.stamps_ns)
+    except TfpError as error:
+        raise TfpError(f"{bag.path}: {error}") from None
+    values = [t.values[rows] for t, rows in zip(tracks.observed, paired.rows.T, strict=True)]
+    cameras = len(tracks.cameras)
+    states = np.hstack(values[cameras:])[:, columns].astype(np.float32)
+    # Checksums of the pictures as recorded, so that neither a crop nor a JPEG decoder changes it.
+    content = b"".join(part.tobytes() for part in (paired.stamps_ns, states, *values[:cameras]))
+    return AlignedBag(
+        paired.stamps_ns,
+        {name: t.indices[paired.rows[:, i]] for i, (name, t) in enumerate(tracks.cameras.items())},
+        states,
+        action_stamps,
+        actions.astype(np.float32),
+        hashlib.sha256(content).hexdigest()[:16],
+        _warnings(bag, tracks, paired),
+    )
+
+
+@contextlib.contextmanager
+def decode_bag(bag: Bag, config: TaskConfig, scratch: Path) -> Iterator[tuple[AlignedBag, Arrays]]:
+    """Yield the episode's arrays. Its pictures wait in files that last as long as the block."""
     cameras = {camera.name: camera for camera in config.cameras}
     with contextlib.ExitStack() as stack:
         spools = {
@@ -72,31 +111,13 @@ def decode_bag(
         def on_frame(name: str, message: Any) -> None:
             spools[name].write(prepare_image(decode_image(message), cameras[name]).data)
 
-        tracks = read_tracks(bag, streams, on_frame)
-        try:
-            pairing.require_usable(tracks, streams)
-            columns = pairing.joint_columns(streams.joints, tracks.states)
-            paired = pairing.pair_tracks(tracks, config.observation.max_skew_s)
-            action_stamps, actions = pairing.action_samples(tracks, streams.joints)
-            _require_overlap((tracks.actions or tracks.states)[0], action_stamps, paired.stamps_ns)
-        except TfpError as error:
-            raise TfpError(f"{bag.path}: {error}") from None
-
-        values = [t.values[rows] for t, rows in zip(tracks.observed, paired.rows.T, strict=True)]
-        checksums, states = np.hstack(values[: len(cameras)]), np.hstack(values[len(cameras) :])
-        states = states[:, columns].astype(np.float32)
+        aligned = align_bag(bag, config, on_frame)
         arrays: Arrays = {
-            "stamps_ns": paired.stamps_ns,
-            "states": states,
-            "action_stamps_ns": action_stamps,
-            "actions": actions.astype(np.float32),
+            "stamps_ns": aligned.stamps_ns,
+            "states": aligned.states,
+            "action_stamps_ns": aligned.action_stamps_ns,
+            "actions": aligned.actions,
         }
-        for (name, track), rows in zip(tracks.cameras.items(), paired.rows.T, strict=False):
-            arrays[f"images/{name}"] = _frames(spools[name], cameras[name], track.indices[rows])
-        # Of the pictures as recorded, so that neither a crop nor a JPEG decoder changes it.
-        content = b"".join(part.tobytes() for part in (paired.stamps_ns, states, checksums))
-        facts = {
-            "fingerprint": hashlib.sha256(content).hexdigest()[:16],
-            "warnings": _warnings(bag, tracks, paired),
-        }
-        yield facts, arrays
+        for name, indices in aligned.frames.items():
+            arrays[f"images/{name}"] = _frames(spools[name], cameras[name], indices)
+        yield aligned, arrays

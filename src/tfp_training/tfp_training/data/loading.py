@@ -68,7 +68,14 @@ def load_episode(path: str | Path, config: TaskConfig) -> Episode:
     return EpisodeCache(config).load(Path(path))
 
 
-def _refuse_unwanted(path: Path, include: Collection[str], standing: Standing) -> None:
+def check_include(include: Collection[str]) -> None:
+    for kind in include:
+        if kind not in INCLUDABLE:
+            raise TfpError(f"Cannot include '{kind}'. {suggest(kind, INCLUDABLE)}")
+
+
+def refuse_unwanted(path: Path, include: Collection[str], standing: Standing) -> None:
+    """Raise the reason if the take is of a kind that is left out unless included."""
     outcome = current_outcome(standing.outcome, read_annotations(path))
     for kind, applies, reason in (
         ("incomplete", bool(standing.damage), "; ".join(standing.damage)),
@@ -90,14 +97,12 @@ def load_dataset(
     `include` admits takes that are left out by default; see `INCLUDABLE`. `progress` is told how
     many bags are done, and of how many. It is an error if no take is usable.
     """
-    for kind in include:
-        if kind not in INCLUDABLE:
-            raise TfpError(f"Cannot include '{kind}'. {suggest(kind, INCLUDABLE)}")
+    check_include(include)
     bags, cache = find_bags(paths), EpisodeCache(config)
     usable, skipped, first_with = [], [], dict[str, Path]()
     for done, path in enumerate(bags, start=1):
         try:
-            episode = cache.load(path, functools.partial(_refuse_unwanted, path, include))
+            episode = cache.load(path, functools.partial(refuse_unwanted, path, include))
         except CacheFailed:
             raise
         except TfpError as error:

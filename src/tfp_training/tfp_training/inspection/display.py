@@ -75,7 +75,10 @@ def _holds(report: TakeReport) -> str:
 def _verdict(report: TakeReport) -> Text:
     if report.redo:
         return Text("redo", "bold red")
-    return Text("check", "yellow") if report.problems else Text("ok", "green")
+    if report.problems:
+        return Text("check", "yellow")
+    is_take = {"camera", "state"} <= {stream.role for stream in report.streams}
+    return Text("ok", "green") if is_take else Text("readable, but lacks cameras or joints")
 
 
 def _print_problems(console: Console, report: TakeReport) -> None:

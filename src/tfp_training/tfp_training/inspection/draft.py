@@ -107,5 +107,9 @@ def draft_config(report: TakeReport) -> str:
     if not settings["holds_s"]:
         checks.append("List the task's timed intervals in holds_s, if it has any.")
     validate(TaskConfig, settings, f"{report.path}: no config can be drafted")
-    head = "".join(f"# {line}\n" for line in ["Drafted by `tfp inspect`.", *checks])
+    return config_text(settings, ["Drafted by `tfp inspect`.", *checks])
+
+
+def config_text(settings: dict[str, Any], comments: list[str]) -> str:
+    head = "".join(f"# {' '.join(line.split())}\n" for line in comments)
     return head + yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, width=100)
