@@ -14,6 +14,7 @@ from tfp_core.errors import TfpError, suggest
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.schedules import SCHEDULES
+from tfp_training import options
 from tfp_training.data.loading import INCLUDABLE, load_dataset
 from tfp_training.progress import progress
 from tfp_training.replay.playback import Cadence
@@ -24,20 +25,16 @@ from tfp_training.replay.take import replay_rollout, replay_take, require_same_i
 
 
 def command(
-    checkpoint: Annotated[str, typer.Argument(help="A folder, or a shipped checkpoint's name.")],
+    checkpoint: options.CheckpointName,
     paths: Annotated[list[Path], typer.Argument(help="Bags, or folders of them.")],
     report: Annotated[Path | None, typer.Option(help="Also write this HTML page.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the solver and --schedule.")] = 0,
     schedule: Annotated[
         str | None, typer.Option(help="Query at 10hz, 5hz, jitter or dropout. Default: as live.")
     ] = None,
-    clock_scale: Annotated[float, typer.Option(help="Multiply the memory's intervals.")] = 1.0,
-    fixed_dt: Annotated[
-        float | None, typer.Option(help="Give the memory this interval, in s, at every query.")
-    ] = None,
-    clear_memory: Annotated[
-        bool, typer.Option("--clear-memory", help="Zero the memory before every query.")
-    ] = False,
+    clock_scale: options.ClockScale = 1.0,
+    fixed_dt: options.FixedDt = None,
+    clear_memory: options.ClearMemory = False,
     recorded_stamps: Annotated[
         bool,
         typer.Option(
@@ -47,8 +44,8 @@ def command(
     task: Annotated[
         str | None, typer.Option(help="Read the bags by this config, if their topics differ.")
     ] = None,
-    device: Annotated[str, typer.Option(help="cpu, or a GPU such as cuda.")] = "cpu",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    device: options.Device = "cpu",
+    as_json: options.AsJson = False,
 ) -> None:
     """Judge a checkpoint offline: its action error and its timing on recorded takes."""
     if schedule is not None and schedule not in SCHEDULES:

@@ -17,6 +17,8 @@ def number(value: float | None) -> str:
 def lateness(error_s: float | None) -> str:
     if error_s is None:
         return "never starts"
+    if round(error_s, 2) == 0:
+        return "0.00 s"
     return f"{abs(error_s):.2f} s {'early' if error_s < 0 else 'late'}"
 
 
