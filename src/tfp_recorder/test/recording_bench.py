@@ -11,6 +11,7 @@ import numpy as np
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
+from patience import wait_for
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image, JointState
 from std_srvs.srv import Trigger
@@ -22,15 +23,6 @@ from tfp_ros import qos
 
 CONFIG = load_config("tea_steeping")
 STATIC, WRIST = (camera.topic for camera in CONFIG.cameras)
-TIMEOUT_S = 60
-
-
-def wait_for(condition, what, timeout_s=TIMEOUT_S):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
-    return result
 
 
 class Bench:
