@@ -11,11 +11,15 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/rviz", ["rviz/a1.rviz"]),
     ],
     entry_points={
         "console_scripts": [
             "driver = a1_driver.driver_node:main",
             "simulator = a1_driver.simulator_node:main",
-        ]
+        ],
+        "tfp.commands": [
+            f"{verb} = a1_driver.commands.{verb}" for verb in ("calibrate", "doctor", "urdf")
+        ],
     },
 )

@@ -236,7 +236,7 @@ def _drive(node: DriverNode, spinner: Spinner) -> int:
 
 
 def main() -> int:
-    return run_node(DriverNode, _drive)
+    return run_node(DriverNode, _drive, events=True)
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ class SimulatorNode(Node):
 
 
 def main() -> int:
-    return run_node(SimulatorNode, SimulatorNode.run)
+    return run_node(SimulatorNode, SimulatorNode.run, events=True)
 
 
 if __name__ == "__main__":

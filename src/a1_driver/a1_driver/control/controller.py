@@ -78,8 +78,8 @@ class Controller:
             self._seat(feedback.position, now)
             self.pose = ""
         fault = self.tracking.judge(feedback.position, now.motion_ns)
-        if fault and self.state != FAULT and self._follower is not None:
-            self._halt(FAULT, fault)
+        if fault and self._follower is not None and not (self.state == FAULT and self.moving):
+            self._halt(FAULT, self.reason if self.state == FAULT else fault)
             # Stop pushing against whatever is in the way, but keep the grip.
             here = self._limits.clip([*feedback.position[:6], self._follower.position[6]])
             self._follower.clearance = None

@@ -94,7 +94,7 @@ class Bridge:
     def tick(self, now_s: float) -> None:
         """Feed the tracker and the gripper, and keep the hold going. Call at 100 Hz."""
         gate = self.gate
-        gate.void_if(self._rivals)
+        gate.void(self._rivals)
         self._to_arm(gate.tick(now_s))
         # A tracker that is wired straight to the arm would act on any target.
         if gate.tracker_target is not None and not (self._rivals and gate.grant == 0):

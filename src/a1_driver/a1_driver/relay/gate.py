@@ -51,7 +51,7 @@ def _six_within(values: Sequence[float], lowest: float, highest: float) -> bool:
 
 
 class Gate:
-    """Sends nothing to the arm until a grant, and from then on never stops holding it.
+    """Sends nothing to the arm until a grant, and from then on holds it while it stays put.
 
     A grant is a number that the driver changes at every enable. Any problem voids it and freezes
     the target, so only a new enable moves the arm again. Times are steady seconds.
@@ -67,7 +67,7 @@ class Gate:
         self._held: MotorCommand | None = None  # The last that went to the arm.
         self._open = False
         self._objection = ""  # To the tracker's last output.
-        self._commanded_s = self._staged_s = self._forwarded_s = -math.inf
+        self._measured_s = self._commanded_s = self._staged_s = self._forwarded_s = -math.inf
         self._far_since_s: float | None = None
 
     @property
@@ -89,17 +89,19 @@ class Gate:
         return self._objection
 
     def void(self, problem: str) -> None:
-        """Take no more targets under the present grant."""
+        """Take no more targets under the present grant, if there is a `problem`."""
         if self._granted:
             self.problem = problem
 
     def measure(self, position: Sequence[float], now_s: float) -> None:
         """Take validated feedback."""
-        self._measured = position
-        if self._held is None or _gap(self._held.p_des, position) <= self.settings.max_gap_rad:
+        unseen = now_s - self._measured_s > _RELEASE_AFTER_S or self._far_since_s is not None
+        self._measured, self._measured_s = position, now_s
+        # An arm that was out of sight may have lost power and sunk. The old hold would jerk it.
+        allowed = 2 * self.settings.alignment_rad if unseen else self.settings.max_gap_rad
+        if self._held is None or _gap(self._held.p_des, position) <= allowed:
             self._far_since_s = None
         elif self._far_since_s is None:
-            # As after a power cut. Sending the old hold to motors that come back would jerk them.
             self._far_since_s = now_s
             self._close("the arm is far from its last command; was it unpowered, or forced?")
         elif now_s - self._far_since_s > _RELEASE_AFTER_S:
@@ -112,7 +114,7 @@ class Gate:
             return
         if grant != self.grant:
             self.grant, self.problem = grant, ""
-            self.void_if(self.not_ready(now_s))
+            self.void(self.not_ready(now_s))
             gap = min(_gap(target, self._measured), _gap(target, self._target))
             if gap > self.settings.alignment_rad:
                 self.void(f"the first target is {gap:.3f} rad from the arm")
@@ -123,10 +125,6 @@ class Gate:
             self.void("the driver's target is out of range")
         if self._granted:
             self._target, self.stroke_mm, self._commanded_s = target, stroke_mm, now_s
-
-    def void_if(self, problem: str) -> None:
-        if problem:
-            self.void(problem)
 
     def stage(self, output: MotorCommand, now_s: float) -> MotorCommand | None:
         """Judge one output of the tracker. Returns what to send to the arm."""
@@ -145,10 +143,8 @@ class Gate:
     def tick(self, now_s: float) -> MotorCommand | None:
         """Judge silences. Returns a hold to send to the arm, when the tracker supplies none."""
         self._check_lease(now_s)
-        if self._open and now_s - self._staged_s > self.settings.timeout_s:
+        if (self._open or self._granted) and now_s - self._staged_s > self.settings.timeout_s:
             self._close("the joint tracker went silent")
-        if self._granted and not self._open and now_s - self._staged_s > self.settings.timeout_s:
-            self.void("the joint tracker went silent")
         if self._held is None or self._far_since_s is not None:
             return None
         if now_s - self._forwarded_s < _REPEAT_AFTER_S:

@@ -13,6 +13,9 @@ class SimulatorParameters(Section):
 
     scene: str = Field("tea_steeping", description="The scene to simulate.")
     seed: int = Field(0, ge=0, description="Seed of the scene before the first `sim/reset`.")
+    scene_timeout_s: float = Field(
+        0.0, ge=0, description="The scene fails after this long. 0: the scene's own limit."
+    )
     speed: float = Field(
         1.0, ge=0.01, le=100, description="Simulated seconds per real second, at most."
     )

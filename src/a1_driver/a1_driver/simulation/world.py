@@ -19,7 +19,11 @@ class World:
 
     def __init__(self, parameters: SimulatorParameters) -> None:
         self._parameters = parameters
-        self.scene = make_scene(parameters.scene, (parameters.image_width, parameters.image_height))
+        size, timeout_s = (
+            (parameters.image_width, parameters.image_height),
+            parameters.scene_timeout_s,
+        )
+        self.scene = make_scene(parameters.scene, size, timeout_s=timeout_s or None)
         self.now_ns = self._frame_due_ns = START_NS
         for camera in parameters.cameras:  # Checks the name, and pays for the slow first frame.
             self.scene.render(camera)

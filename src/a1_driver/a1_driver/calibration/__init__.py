@@ -1,0 +1,3 @@
+"""The steps of `tfp calibrate`."""
+
+STEPS = ("arm", "cameras", "table", "box", "home", "timing")

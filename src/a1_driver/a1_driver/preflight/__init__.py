@@ -1,0 +1,1 @@
+"""The checks of `tfp doctor`. None of them moves anything."""

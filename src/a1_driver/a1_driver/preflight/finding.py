@@ -1,0 +1,16 @@
+"""The result of one check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What was seen of `subject`, and for a warning or a failure what to do about it."""
+
+    level: Literal["ok", "warning", "failure"]
+    subject: str
+    detail: str
+    remedy: str = ""

@@ -1,0 +1,132 @@
+"""A bench in real time: the fake arm on a simulated scene, with cameras, on the vendor's topics."""
+
+import json
+import queue
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+from a1_fake_arm import STEP_S, FakeArm
+from a1_vendor_types import SYSTEM_PYTHON
+from rclpy.node import Node
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import String
+
+from a1_driver.links.ros2 import vendor_messages
+from a1_driver.relay.names import TOPICS
+from tfp_core.bags.encode import encode_image
+from tfp_core.sensing.stamps import to_ns
+from tfp_ros import qos
+from tfp_ros.convert import to_header
+from tfp_ros.process import run_node
+from tfp_sim.scenes import make_scene
+
+
+class Ros2Face:
+    def __init__(self, node, inbox):
+        self.vendor = vendor = vendor_messages()
+        self.types = {
+            "joint_states": JointState,
+            "gripper_stroke": JointState,
+            "arm_status": vendor.StatusStamped,
+            "tracker_output": vendor.ArmControl,
+        }
+        self.publishers = {
+            key: node.create_publisher(kind, TOPICS[key], 10) for key, kind in self.types.items()
+        }
+
+        def pass_on(key, field, message):
+            inbox.put((key, {field: getattr(message, field)}))
+
+        for key, kind, field in (
+            ("tracker_target", JointState, "position"),
+            ("arm_command", vendor.ArmControl, "p_des"),
+            ("gripper_command", vendor.GripperPositionControl, "gripper_stroke"),
+        ):
+            node.create_subscription(kind, TOPICS[key], partial(pass_on, key, field), 1)
+
+    def emit(self, key, fields):
+        header = to_header(fields.pop("stamp_ns"))
+        if key == "arm_status":
+            motors = [self.vendor.MotorError(error_code=code) for code in fields["codes"]]
+            fields = {"data": self.vendor.Status(motor_errors=motors)}
+        self.publishers[key].publish(self.types[key](header=header, **fields))
+
+
+class Ros1Face:
+    def __init__(self, environment, inbox):
+        command = [SYSTEM_PYTHON, Path(__file__).with_name("a1_ros1_face.py")]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        self.process = subprocess.Popen(command, env=environment, **pipes)
+
+        def read():
+            for line in self.process.stdout:
+                inbox.put(json.loads(line))
+
+        threading.Thread(target=read, daemon=True).start()
+
+    def emit(self, key, fields):
+        print(json.dumps([key, fields]), file=self.process.stdin)
+
+
+class Bench(Node):
+    """Its first argument is JSON. So are `bench/orders`, and the answers on `bench/outcome`."""
+
+    def __init__(self):
+        super().__init__("bench")
+        settings = json.loads(sys.argv[1])
+        self.scene, self.inbox = make_scene("tea_steeping"), queue.SimpleQueue()
+        self.scene.reset(settings.get("seed", 0))
+        self.scene.render("static")
+        ros1 = settings.get("ros1_environment")
+        self.face = Ros1Face(ros1, self.inbox) if ros1 else Ros2Face(self, self.inbox)
+        self.arm = FakeArm(self.scene, self.face.emit, settings.get("lag_s", 0.0))
+        self.late_s = settings.get("late_s", {})
+        self.cameras = {
+            name: self.create_publisher(Image, f"camera/{name}/image_raw", qos.RELIABLE)
+            for name in self.scene.cameras
+        }
+        self.outcomes = self.create_publisher(String, "bench/outcome", qos.LATCHED)
+        self.create_subscription(String, "bench/orders", self.obey, qos.LATCHED)
+        self.order = None
+
+    def obey(self, message):
+        self.order = json.loads(message.data)
+        self.arm.muted = set(self.order.get("mute", ()))
+        if "seed" in self.order:  # New objects and a new timer, around the arm as it stands.
+            self.scene.reset(self.order["seed"])
+
+    def run(self, spinner):
+        now_ns, frame_ns, told = time.time_ns(), 0, None
+        while not spinner.interrupts:
+            for _ in range(12):
+                spinner.executor.spin_once(timeout_sec=0)
+            time.sleep(max((now_ns - time.time_ns()) / 1e9 + STEP_S, 0))
+            while not self.inbox.empty():
+                self.arm.receive(*self.inbox.get())
+            while now_ns + to_ns(STEP_S) <= time.time_ns():  # A real arm does not wait.
+                now_ns += to_ns(STEP_S)
+                self.arm.move()
+            self.arm.publish(now_ns)
+            if now_ns >= frame_ns:
+                frame_ns = now_ns + to_ns(0.05)
+                self.shoot(now_ns)
+            outcome = self.scene.outcome()
+            news = {**vars(outcome), "order": self.order, "commanded": bool(self.arm.commands)}
+            if news != told:
+                told = news
+                self.outcomes.publish(String(data=json.dumps(news, default=float)))
+        return 0
+
+    def shoot(self, now_ns):
+        for name, publisher in self.cameras.items():
+            if name not in self.arm.muted and publisher.get_subscription_count():
+                stamp_ns = now_ns + to_ns(self.late_s.get(name, 0))
+                publisher.publish(encode_image(stamp_ns, self.scene.render(name)))
+
+
+if __name__ == "__main__":
+    sys.exit(run_node(Bench, Bench.run, events=True))

@@ -1,0 +1,191 @@
+"""A stand-in for Galaxea's driver and joint tracker, with their known quirks. It needs no ROS."""
+
+from collections import deque
+from types import SimpleNamespace
+
+import numpy as np
+
+from a1_driver.control.controller import Controller
+from a1_driver.links.base import Now
+from a1_driver.links.in_process import InProcessLink
+from a1_driver.rig import Rig
+from tfp_core.motion import Chunk
+from tfp_sim import a1
+
+STEP_S = 0.01
+MS = 1_000_000
+WALL_NS = 1_790_000_000_000_000_000
+TRACKER_START_POSE = np.array([0.105, 0.889, -0.623, 1.919, 0.312, 1.245])
+IDLE = 64
+
+
+class PerfectServos:
+    """Stands in for a scene, where physics does not matter. Obstacles narrow its range."""
+
+    def __init__(self, position=a1.HOME):
+        self.position = np.array(position)
+        self.lowest, self.highest = np.full(7, -np.inf), np.full(7, np.inf)
+
+    def step(self, targets, dt_s):
+        self.position = np.clip(targets, self.lowest, self.highest)
+
+    def joint_positions(self):
+        return self.position
+
+    def joint_velocities(self):
+        return np.zeros(7)
+
+
+class FakeArm:
+    """`emit(key, fields)` publishes on the topic with that key; `receive` is its opposite."""
+
+    def __init__(self, plant, emit, lag_s=0.0):
+        self.plant, self._emit = plant, emit
+        self.codes = [0] * 7
+        self.muted = set()
+        self.serial_fails = False
+        self.commands = []
+        self._setpoint = plant.joint_positions().copy()
+        self._in_transit = deque([self._setpoint] * round(lag_s / STEP_S))
+        self._steps = self._retry_step = self._status_step = 0
+        self._commanded_step = -1000
+        self._rng = np.random.default_rng(0)
+        self.restart_tracker()
+
+    def restart_tracker(self):
+        """It heads for a pose of its own until it gets a target."""
+        self._target, self._output = TRACKER_START_POSE, TRACKER_START_POSE
+
+    def receive(self, key, fields):
+        if key == "tracker_target":
+            self._target = np.array(fields["position"])
+        elif key == "arm_command":
+            self.commands.append(fields)
+            self._commanded_step = self._steps
+            self._setpoint = np.append(np.round(fields["p_des"], 3), self._setpoint[6])
+        else:
+            self._setpoint = np.append(self._setpoint[:6], fields["gripper_stroke"] / 1000)
+
+    def move(self):
+        self._steps += 1
+        self._in_transit.append(self._setpoint)
+        self.plant.step(self._in_transit.popleft(), STEP_S)
+        self._output = self._output + np.clip(self._target - self._output, -0.2, 0.2)
+
+    def publish(self, stamp_ns):
+        def emit(key, stamp_ns=stamp_ns, **fields):
+            if key not in self.muted:
+                self._emit(key, {"stamp_ns": stamp_ns, **fields})
+
+        gains = {"kp": [80.0] * 3 + [30.0] * 3, "kd": [2.0] * 3 + [1.0] * 3}
+        zeros = [0.0] * 6
+        emit(
+            "tracker_output", p_des=self._output.tolist(), v_des=zeros, t_ff=zeros, mode=0, **gains
+        )
+        if self._steps < self._retry_step:
+            return
+        names, position = list(a1.JOINT_NAMES), self.plant.joint_positions()
+        if self.serial_fails or (self._rng.random() < 0.01 and self._steps > self._retry_step + 20):
+            self._retry_step = self._steps + 5
+            emit("joint_states", stamp_ns=0, name=names, position=[], velocity=[])
+            return
+        motor_angle = -2.602 + 25 * position[6]
+        emit(
+            "joint_states",
+            name=names,
+            position=[*position[:6].round(3).tolist(), float(motor_angle)],
+            velocity=self.plant.joint_velocities().tolist(),
+        )
+        emit("gripper_stroke", name=["gripper"], position=[float(position[6] * 1000)], velocity=[])
+        if self._steps >= self._status_step:
+            self._status_step = self._steps + 5
+            idle = IDLE if self._steps - self._commanded_step > 20 else 0
+            emit("arm_status", codes=[code | idle for code in self.codes])
+
+
+def deliver(bridge, key, fields, now_s):
+    message = SimpleNamespace(**fields)
+    if key == "joint_states":
+        bridge.on_joint_states(message, message.stamp_ns, now_s)
+    elif key == "arm_status":
+        motors = [SimpleNamespace(error_code=code) for code in message.codes]
+        bridge.on_arm_status(SimpleNamespace(data=SimpleNamespace(motor_errors=motors)), now_s)
+    else:
+        getattr(bridge, f"on_{key}")(message, now_s)
+
+
+class Desk:
+    """The controller, a vendor link and a fake arm, on a clock that the test turns."""
+
+    def __init__(self, start=a1.HOME, lag_s=0.0, **rig):
+        self.rig = Rig(**{"link": "ros2", **rig})
+        self.ms, self.wall_ns = 5000, WALL_NS
+        self.plant = PerfectServos(start)
+        self.arm = FakeArm(self.plant, self._deliver, lag_s)
+        self.link = self.connect()
+        self.controller = Controller(self.rig, self.link)
+        self.driver_alive = True
+        self.commands, self.poses = [], []
+
+    def connect(self):
+        link = InProcessLink(self.rig, self.arm.receive)
+        self.bridge = link.bridge
+        return link
+
+    def _deliver(self, key, fields):
+        deliver(self.bridge, key, fields, self.ms / 1000)
+
+    @property
+    def now(self):
+        return Now(self.wall_ns + self.ms * MS, self.ms * MS, self.ms * MS)
+
+    def step(self):
+        self.ms += 10
+        self.arm.move()
+        self.arm.publish(self.now.ros_ns)
+        self.poses.append(self.plant.position)
+        if self.driver_alive and (command := self.controller.tick(self.now)) is not None:
+            self.commands.append(command)
+
+    def run(self, seconds, each=lambda: None):
+        for _ in range(round(seconds / STEP_S)):
+            each()
+            self.step()
+
+    def until(self, condition, most_s=60):
+        """Returns the seconds that it took."""
+        began = self.ms
+        while not condition():
+            assert self.ms - began < most_s * 1000, self.controller.reason
+            self.step()
+        return (self.ms - began) / 1000
+
+    def enabled(self):
+        self.run(0.5)
+        self.controller.enable(self.now)
+        self.run(0.1)
+        return self
+
+    def chunk(self, change, seconds=1.5, episode_id="one"):
+        """From the last command, `change` further at a constant speed."""
+        times_s = np.linspace(0, seconds, round(seconds * 10) + 1)
+        positions = self.commands[-1] + np.outer(times_s / seconds, change)
+        times_ns = self.now.ros_ns + (times_s * 1e9).astype(np.int64)
+        return Chunk(self.now.ros_ns, times_ns, a1.JOINT_NAMES, positions, episode_id)
+
+    def send(self, joint=0, change=0.5, **options):
+        self.controller.submit(self.chunk(np.eye(7)[joint] * change, **options), self.now)
+
+    def in_motion(self):
+        self.enabled().send()
+        self.run(0.5)
+        assert self.controller.moving
+        return self
+
+    def assert_holds(self):
+        """The arm comes to rest and stays there, and its hold keeps coming."""
+        self.run(0.5)
+        pose, count = self.plant.position, len(self.arm.commands)
+        self.run(1)
+        assert np.abs(np.array(self.poses[-100:]) - pose).max() < 1e-9
+        assert len(self.arm.commands) - count >= 95

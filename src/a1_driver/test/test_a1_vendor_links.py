@@ -1,0 +1,268 @@
+"""The driver node against a fake arm on the vendor's topics, over real ROS 2 and real ROS 1."""
+
+import importlib.util
+import json
+import os
+import pty
+import select
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from a1_graph import Graph, details
+from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros1_md5, ros2_environment
+from rclpy.action import ActionClient
+from std_msgs.msg import String
+
+from a1_driver.rig import load_rig
+from tfp_msgs.action import RunEpisode
+from tfp_ros import qos
+
+SEED = 1_000_000
+TFP = [sys.executable, "-m", "tfp_training"]
+
+
+class Bench:
+    """Its thresholds are generous, because a loaded machine is no fault of the arm."""
+
+    def __init__(self, graph, folder, link, patience_s=3.0, lag_s=0.0, **settings):
+        self.graph, self.rig = graph, folder / "rig.yaml"
+        rig = {
+            "link": link,
+            "table_margin_m": 0.0,
+            "guards": {
+                "actuation_delay_s": 0.06,
+                "feedback_timeout_s": patience_s,
+                "status_timeout_s": 2 * patience_s,
+                "tracking_grace_s": patience_s,
+            },
+            "tracker": {"timeout_s": patience_s, "max_gap_rad": 1.0, "max_jump_rad": 1.0},
+            "cameras": {name: {"kind": "external"} for name in ("static", "wrist")},
+        }
+        self.environment = dict(os.environ)
+        if link == "ros2":
+            self.environment = ros2_environment()
+        else:
+            self.ros1 = settings["ros1_environment"] = self._start_master(folder)
+            rig["ros1"] = {"socket": str(folder / "s")}
+            self._relay_flags = ["--socket", folder / "s", "--lease", patience_s]
+            self.start_relay()
+        self.rig.write_text(yaml.safe_dump(rig))
+        graph.listen(String, "bench/outcome", qos.LATCHED)
+        self._orders = graph.node.create_publisher(String, "bench/orders", qos.LATCHED)
+        arguments = json.dumps({"seed": SEED, "lag_s": lag_s, **settings})
+        script = Path(__file__).with_name("a1_bench.py")
+        remap = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
+        graph.run(sys.executable, script, arguments, *remap, env=self.environment)
+
+    def _start_master(self, folder):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        environment = {**ros1_environment(folder), "ROS_MASTER_URI": f"http://127.0.0.1:{port}"}
+        script = "import rosmaster; rosmaster.rosmaster_main()"
+        self.graph.run(SYSTEM_PYTHON, "-c", script, "--core", "-p", port, env=environment)
+
+        def listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        self.graph.until(listening)
+        return environment
+
+    def start_relay(self):
+        command = [SYSTEM_PYTHON, "-m", "a1_driver.relay", *self._relay_flags]
+        self.relay = self.graph.run(*command, env=self.ros1)
+
+    def start_driver(self):
+        parameters = {"robot": "a1", "rig": str(self.rig)}
+        self.driver = self.graph.start("a1_driver.driver_node", self.environment, **parameters)
+
+    @property
+    def news(self):
+        heard = self.graph.heard["bench/outcome"]
+        return json.loads(heard[-1].data) if heard else {}
+
+    def order(self, **order):
+        self._orders.publish(String(data=json.dumps(order)))
+        self.graph.until(lambda: self.news.get("order") == order)
+
+    def tfp(self, *words, typed=None):
+        command = [*TFP, *words, "--namespace", self.graph.namespace]
+        pipes = {"input": typed, "capture_output": True, "text": True}
+        return subprocess.run(command, env=self.environment, check=False, **pipes)
+
+
+@pytest.fixture
+def graph():
+    with Graph() as graph:
+        yield graph
+
+
+@pytest.fixture
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("a1")  # short, because a socket's path must be
+
+
+def assert_still(graph):
+    graph.until(lambda: not graph.status.moving)
+    graph.pass_time(0.1)
+    command = graph.last("joint_commands")
+    graph.pass_time(0.3)
+    assert graph.last("joint_commands") == pytest.approx(command, abs=1e-5)
+
+
+def start_episode(graph, client):
+    graph.until(client.server_is_ready)
+
+    def accepted():
+        future = client.send_goal_async(RunEpisode.Goal())
+        graph.until(future.done)
+        return future.result().accepted and future.result()
+
+    return graph.until(accepted)
+
+
+def finish(graph, goal):
+    future = goal.get_result_async()
+    graph.until(future.done)
+    return future.result().result
+
+
+@pytest.mark.parametrize("link", ["ros2", "ros1"])
+def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, link):
+    bench = Bench(graph, folder, link)
+    bench.start_driver()
+    policy = graph.start(
+        "tfp_policy.policy_node", checkpoint="tea_steeping", allow_simulated_checkpoint=True
+    )
+    client = ActionClient(graph.node, RunEpisode, "run_episode")
+    graph.callback(client.destroy)
+    graph.until(lambda: client.server_is_ready() and graph.heard["joint_states"])
+    assert graph.status.link == link and not graph.status.simulated
+    assert not bench.news["commanded"]
+    graph.enable()
+
+    bench.order(seed=SEED)
+    goal = start_episode(graph, client)
+    graph.until(lambda: bench.news["done"])
+    goal.cancel_goal_async()
+    finish(graph, goal)
+    print(f"{link}: immersion {bench.news['quantities']}")
+    assert bench.news["success"], (bench.news, graph.status)
+
+    if link == "ros2":
+        goal = start_episode(graph, client)
+        graph.until(lambda: graph.status.state == "following")
+        bench.order(mute=["wrist"])
+        assert finish(graph, goal).reason == RunEpisode.Result.NO_OBSERVATIONS
+        graph.until(lambda: graph.status.reason == "the episode ended")
+        bench.order()
+        start_episode(graph, client)
+        graph.until(lambda: graph.status.state == "following")
+        policy.kill()
+        graph.until(lambda: graph.status.reason == "the last chunk ran out")
+        assert_still(graph)
+    policy.kill()
+
+    graph.enable()
+    graph.swing(0.2, 10)
+    if link == "ros1":
+        bench.relay.kill()
+    else:
+        bench.order(mute=["joint_states"])
+    graph.until(lambda: graph.status.state == "fault")
+    assert ("relay" if link == "ros1" else "no valid feedback") in graph.status.reason
+    assert_still(graph)
+
+    if link == "ros1":
+        bench.start_relay()
+    else:
+        bench.order()
+    graph.until(lambda: not details(graph.status)["not_ready"])
+    graph.swing(-0.1, 1, "after")
+    assert graph.status.state == "fault" and "not enabled" in details(graph.status)["last_refusal"]
+    graph.enable()
+    goal = graph.swing(-0.1, 1, "after")
+    graph.until(lambda: np.abs(graph.last("joint_states") - goal).max() < 0.003)
+    assert graph.interrupt(bench.driver) == 0
+
+
+def test_doctor_and_calibrate_find_100_ms_of_lag_and_a_camera_that_is_600_ms_off(graph, folder):
+    bench = Bench(graph, folder, "ros2", lag_s=0.1, late_s={"wrist": -0.6})
+    bench.start_driver()
+    graph.until(lambda: graph.heard["joint_states"] and not details(graph.status)["not_ready"])
+    options = ["--rig", bench.rig, "--checkpoint", "tea_steeping", "--seconds", "2", "--wait", "60"]
+    result = bench.tfp("doctor", *options, "--json")
+    failures = [c for c in json.loads(result.stdout)["checks"] if c["level"] == "failure"]
+    assert result.returncode == 1 and all(check["remedy"] for check in failures)
+    [late] = [check for check in failures if "behind joint_states" in check["detail"]]
+    assert late["subject"] == "camera 'wrist'"
+    assert float(late["detail"].split()[3]) == pytest.approx(0.6, abs=0.1)
+    assert any("trained in simulation" in check["detail"] for check in failures)
+    assert not bench.news["commanded"]
+
+    rig = yaml.safe_load(bench.rig.read_text())
+    rig["cameras"]["wrist"]["device"] = "elsewhere"  # so that an offset can be applied
+    bench.rig.write_text(yaml.safe_dump(rig))
+    result = bench.tfp("calibrate", bench.rig, "--step", "timing", typed="y\n")
+    print(late["detail"], result.stdout)
+    assert result.returncode == 0, result.stderr
+    measured = load_rig(bench.rig)
+    # The scene's servos add 30 ms, and the hops through the tracker at least 10 ms.
+    assert 0.13 < measured.guards.actuation_delay_s < 0.4
+    assert measured.cameras["wrist"].stamp_offset_s == pytest.approx(0.6, abs=0.02)
+    assert measured.calibrated == ("timing",)
+    graph.until(lambda: graph.status.state == "locked")
+
+
+def test_ctrl_c_in_a_terminal_holds_and_then_parks(graph, folder):
+    bench = Bench(graph, folder, "ros2")
+    graph.until(lambda: bench.news)
+    terminal, device = pty.openpty()
+    graph.callback(os.close, terminal)
+    graph.callback(os.close, device)
+    rig = yaml.safe_load(bench.rig.read_text())
+    rig["guards"] |= {"home_speed_rad_s": 1.0, "home_lift_m": 0.02}
+    rig["park_rad"] = park = [0.1, 1.4, -1.2, -1.57, 1.3, 0.0]
+    bench.rig.write_text(yaml.safe_dump(rig))
+    command = graph.node_command("a1_driver.driver_node", robot="a1", rig=str(bench.rig))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+    driver = graph.run("setsid", "--ctty", *command, env=bench.environment, **streams)
+    screen = bytearray()
+
+    def shows(text):
+        while select.select([terminal], [], [], 0)[0]:
+            screen.extend(os.read(terminal, 4096))
+        return text in screen
+
+    graph.enable()
+    graph.swing(0.3, 10)
+    os.write(terminal, b"\x03")
+    graph.until(lambda: shows(b"Press p to park"))
+    assert_still(graph)
+    assert not graph.trigger("home").success
+    os.write(terminal, b"p")
+    graph.until(lambda: shows(b"The arm is parked"))
+    assert graph.until(lambda: driver.poll() is not None) and driver.returncode == 0
+    assert graph.last("joint_states")[:6] == pytest.approx(park, abs=0.01)
+
+
+def test_the_ros1_stand_ins_have_the_vendors_checksums(folder):
+    environment = ros1_environment(folder)
+    assert ros1_md5(environment, "arm_control") == "19f36ff29f95cf7a6da164ce69c0a087"
+    assert ros1_md5(environment, "gripper_position_control") == "dbfc87e504144f4078e11692fe88aff0"
+    assert ros1_md5(environment, "status_stamped") == "6e3be6b3acaa4d25460958596a1f2bf0"
+
+
+def test_the_stand_ins_cannot_shadow_an_sdk():
+    ros2_environment()
+    root = Path(__file__).parents[3]
+    found = importlib.util.find_spec("signal_arm_msgs")
+    assert found is None or root not in Path(found.origin).parents
+    assert not any("signal_arm" in path.read_text() for path in root.glob("src/**/package.xml"))
+    assert not list(root.glob("install/**/signal_arm*"))
