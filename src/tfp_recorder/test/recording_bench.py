@@ -11,11 +11,11 @@ import numpy as np
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
-from patience import wait_for
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image, JointState
 from std_srvs.srv import Trigger
 
+from patience import wait_for
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import load_config
 from tfp_recorder.status import RECORDER_STATUS, stream_reports, values_of

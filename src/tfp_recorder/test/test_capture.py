@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from patience import wait_for
 
+from patience import wait_for
 from tfp_core.bags import Bag, BagWriter, TakeInfo, find_bags
 from tfp_core.bags.definitions import IMAGE, JOINT_STATE
 from tfp_core.bags.encode import encode_image, encode_joint_state
@@ -76,7 +76,8 @@ def test_discard_can_be_undone_and_numbers_are_never_reused(tmp_path):
     second = record(recorder)
     recorder.discard()
     assert find_bags([tmp_path]) == [first]
-    assert record(later := make_recorder(tmp_path)).name == "tea_steeping_0003"
+    later = make_recorder(tmp_path)
+    assert record(later).name == "tea_steeping_0003"
     later.discard()
 
     assert recorder.undo() == second and recorder.state == "unjudged"

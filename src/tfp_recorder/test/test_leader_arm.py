@@ -7,9 +7,9 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
+
 from patience import wait_for
 from servo_bus import FakeServos
-
 from tfp_core.errors import TfpError
 from tfp_recorder import calibrate_leader
 from tfp_recorder.teleop.calibration import load_calibration

@@ -1,6 +1,5 @@
 """The recorder as a real process, over DDS."""
 
-import os
 import resource
 import signal
 import subprocess
@@ -10,10 +9,10 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from patience import wait_for
-from recording_bench import CONFIG, STATIC, WRIST, Bench, Sensors
 from std_srvs.srv import Trigger
 
+from patience import wait_for
+from recording_bench import CONFIG, STATIC, WRIST, Bench, Sensors
 from tfp_core.bags import Bag
 from tfp_core.bags.quality import assess_take
 from tfp_core.sensing.stamps import cdr_stamp_ns, to_s
@@ -158,7 +157,7 @@ def test_start_names_the_streams_that_are_missing(bench):
     bench.start_recorder(start_timeout_s=0.1)
     refusal = bench.call("recorder/start")
     assert not refusal.success and f"{WRIST}: nobody publishes it" in refusal.message
-    assert not os.listdir(bench.folder / "takes")
+    assert not list((bench.folder / "takes").iterdir())
 
 
 def test_a_hostile_task_name_is_refused_before_anything_is_written(bench):
