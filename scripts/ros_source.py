@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import shutil
 import sys
@@ -48,6 +49,11 @@ def sourced_installation(environ: Mapping[str, str]) -> Installation | None:
 
 def python_for_wheels(requested: str | None) -> str:
     """An interpreter that the wheels exist for."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise SetupError(
+            "The ROS wheels exist only for x86-64 Linux. Source an installed Humble or Jazzy "
+            "first, or use `pip install .` for all that needs no ROS."
+        )
     candidates = [requested] if requested else [sys.executable, *(f"python{v}" for v in PYTHONS)]
     for python in candidates:
         if python_version(python) in PYTHONS:

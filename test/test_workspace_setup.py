@@ -84,6 +84,7 @@ def workspace(tmp_path, monkeypatch):
     workspace = Workspace(root)
     monkeypatch.setattr(bootstrap, "run", workspace.run)
     monkeypatch.setattr(bootstrap, "missing", lambda python: [])
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
     return workspace
 
 
@@ -151,11 +152,15 @@ def test_humbles_layout_is_found_behind_an_overlay(tmp_path):
     assert sourced_installation(environ) == (tmp_path, f"{tmp_path}/bin/{THIS_PYTHON}")
 
 
-def test_an_unusable_ros_or_python_is_named():
+def test_an_unusable_ros_python_or_processor_is_named(monkeypatch):
     with pytest.raises(SetupError, match="noetic is sourced"):
         sourced_installation({"ROS_DISTRO": "noetic"})
     with pytest.raises(SetupError, match=r"source /opt/ros/jazzy/setup\.bash"):
         sourced_installation({"ROS_DISTRO": "jazzy"})
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    with pytest.raises(SetupError, match="only for x86-64"):
+        python_for_wheels(None)
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
     with pytest.raises(SetupError, match=r"not Python 3\.10 to 3\.13"):
         python_for_wheels("/no/such/python")
 
