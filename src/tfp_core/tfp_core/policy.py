@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -10,8 +11,8 @@ from torch import Tensor, nn
 from tfp_core.backbones.base import Backbone, Frames
 from tfp_core.backbones.diffusion import DiffusionBackbone
 from tfp_core.checkpoint.info import Statistics
-from tfp_core.config import MemoryConfig, TaskConfig
-from tfp_core.errors import TfpError
+from tfp_core.config import DiffusionConfig, MemoryConfig, TaskConfig
+from tfp_core.errors import TfpError, import_extra
 from tfp_core.memory import Memory, MemoryStep, NoMemory, TemporalFlowMemory
 
 
@@ -33,10 +34,19 @@ def make_memory(config: MemoryConfig, feature_width: int) -> Memory:
 
 
 def make_backbone(config: TaskConfig) -> Backbone:
-    model = config.model
-    return DiffusionBackbone(
-        model.backbone, config.cameras, len(config.robot.joints), model.horizon
-    )
+    model, joints = config.model, len(config.robot.joints)
+    if isinstance(model.backbone, DiffusionConfig):
+        return DiffusionBackbone(model.backbone, config.cameras, joints, model.horizon)
+    if sys.version_info < (3, 11):
+        raise TfpError(
+            "pi0.5 needs Python 3.11 or newer. Train it in such an environment, run `tfp serve` "
+            "there, and give this side server:=HOST:PORT."
+        )
+    import_extra("transformers.models.pi05", "pi05")
+    from tfp_core.backbones.pi05 import Pi05Backbone
+
+    remembers = model.memory.kind != "none"
+    return Pi05Backbone(model.backbone, config.cameras, joints, model.horizon, remembers)
 
 
 class Policy(nn.Module):
@@ -52,18 +62,25 @@ class Policy(nn.Module):
         self.backbone = make_backbone(config)
         self.memory = make_memory(config.model.memory, self.backbone.feature_width)
         self.memory_projection = (
-            nn.Linear(self.memory.channels, self.backbone.condition_width)
-            if self.memory.channels
-            else None
+            self.backbone.make_projection(self.memory.channels) if self.memory.channels else None
         )
         # These live in the checkpoint's JSON, where half precision cannot round them.
         for name, values in statistics.model_dump().items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def frames(
-        self, images: Mapping[str, Tensor], state: Tensor, instructions: Sequence[str]
+        self,
+        images: Mapping[str, Tensor],
+        state: Tensor,
+        instructions: Sequence[str],
+        pooled: Tensor | None = None,
     ) -> Frames:
-        return Frames(images, (state - self.state_mean) / self.state_scale, instructions)
+        return Frames(images, (state - self.state_mean) / self.state_scale, instructions, pooled)
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """What a checkpoint holds: every weight that no pretrained base provides."""
+        inherited = {id(weight) for weight in self.backbone.inherited_weights().values()}
+        return {name: w for name, w in self.named_parameters() if id(w) not in inherited}
 
     def normalise_actions(self, actions: Tensor) -> Tensor:
         return (actions - self.action_mean) / self.action_scale

@@ -16,6 +16,7 @@ class Frames:
     images: Mapping[str, Tensor]  # by camera name, (N, height, width, 3) uint8 RGB
     state: Tensor  # (N, joints), normalised
     instructions: Sequence[str]  # (N,)
+    pooled: Tensor | None = None  # (N, width) from `Backbone.pool`; `images` then has queries only
 
 
 class Backbone(nn.Module):
@@ -33,14 +34,14 @@ class Backbone(nn.Module):
         """Features for the memory: (N, feature_width)."""
         raise NotImplementedError
 
-    def context(self, frames: Frames, features: Tensor, queries: Tensor) -> Any:
-        """The native action context of the frames that `queries` (Q,) indexes."""
-        return features[queries]
-
-    def observe(self, frames: Frames) -> tuple[Tensor, Any]:
-        """Features and context of every frame at once, as inference needs them."""
+    def observe(self, frames: Frames, queries: Tensor | None = None) -> tuple[Tensor, Any]:
+        """Features of every frame, and the native action context of `queries` (Q,), or of all."""
         features = self.encode(frames)
-        return features, features
+        return features, features if queries is None else features[queries]
+
+    def make_projection(self, channels: int) -> nn.Linear:
+        """A new map from a memory's state to the condition."""
+        return nn.Linear(channels, self.condition_width)
 
     def errors(
         self, context: Any, condition: Tensor, actions: Tensor, noise: Tensor, level: Tensor
@@ -53,4 +54,20 @@ class Backbone(nn.Module):
 
     def sample(self, context: Any, condition: Tensor, noise: Tensor) -> Tensor:
         """Solve from `noise` (Q, horizon, joints) to chunks. `condition` is fixed throughout."""
+        raise NotImplementedError
+
+    def inherited_weights(self) -> dict[str, Tensor]:
+        """The frozen weights of a pretrained base, which a checkpoint names and does not store."""
+        return {}
+
+    def base_fingerprint(self) -> str:
+        """Changes with the inherited weights. Empty if there are none."""
+        return ""
+
+    def pooling_key(self) -> str | None:
+        """Names all that `pool` depends on besides its images. None if it cannot be cached."""
+        return None
+
+    def pool(self, images: Mapping[str, Tensor]) -> Tensor:
+        """The part of encoding that training leaves unchanged: (N, width)."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfp_core.atomic import replacing
 from tfp_core.checkpoint.info import CHECKPOINT_FORMAT, CheckpointInfo
@@ -19,21 +19,26 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from tfp_core.policy import Policy
+    from tfp_core.serving.client import Server
 
 INFO_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
+SERVER_PREFIX = "tfp://"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A checkpoint directory and its description."""
+    """A checkpoint directory and its description. With a `server`, the weights are over there."""
 
     path: Path
     info: CheckpointInfo
+    server: Server | None = None
 
     @cached_property
     def policy(self) -> Policy:
         """The network with its weights, loaded strictly on first use, on the CPU."""
+        if self.server is not None:
+            raise TfpError(f"This needs the weights that {self.path} serves. Give their folder.")
         from tfp_core.checkpoint.weights import load_weights
         from tfp_core.policy import Policy
 
@@ -70,11 +75,17 @@ def _locate(name_or_dir: str | Path) -> Path:
 
 def read_info(name_or_dir: str | Path) -> CheckpointInfo:
     """Read a checkpoint's description."""
+    if str(name_or_dir).startswith(SERVER_PREFIX):
+        return load_checkpoint(name_or_dir).info
     path = _locate(name_or_dir) / INFO_FILE
     try:
         data = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise TfpError(f"{path}: cannot be read ({error}). Copy the checkpoint again.") from error
+    return _parse_info(data, path)
+
+
+def _parse_info(data: Any, path: Path) -> CheckpointInfo:
     version = data.get("format") if isinstance(data, dict) else None
     if version != CHECKPOINT_FORMAT:
         raise TfpError(
@@ -85,7 +96,12 @@ def read_info(name_or_dir: str | Path) -> CheckpointInfo:
 
 
 def load_checkpoint(name_or_dir: str | Path) -> Checkpoint:
-    """Open a checkpoint directory, or a shipped checkpoint by name."""
+    """Open a checkpoint directory, a shipped checkpoint by name, or tfp://HOST:PORT."""
+    if str(name_or_dir).startswith(SERVER_PREFIX):
+        from tfp_core.serving.client import describe
+
+        server, data = describe(str(name_or_dir).removeprefix(SERVER_PREFIX))
+        return Checkpoint(Path(server.address), _parse_info(data, Path(server.address)), server)
     path = _locate(name_or_dir)
     if not (path / WEIGHTS_FILE).is_file():
         raise TfpError(f"{path}: has no {WEIGHTS_FILE}. Copy the whole checkpoint folder.")
@@ -93,7 +109,11 @@ def load_checkpoint(name_or_dir: str | Path) -> Checkpoint:
 
 
 def save_checkpoint(
-    directory: Path, info: CheckpointInfo, weights: Mapping[str, Tensor], step: int = 0
+    directory: Path,
+    info: CheckpointInfo,
+    weights: Mapping[str, Tensor],
+    step: int = 0,
+    base_fingerprint: str = "",
 ) -> None:
     """Write a checkpoint. A kill at any moment leaves the previous one, or this one, whole.
 
@@ -104,6 +124,7 @@ def save_checkpoint(
     directory.mkdir(parents=True, exist_ok=True)
     half = info.config.training.weights_dtype == "float16"
     stored = {k: v.half() if half and v.is_floating_point() else v for k, v in weights.items()}
-    save_tensors(stored, directory / WEIGHTS_FILE, {"step": str(step)})
+    base = {"base": base_fingerprint} if base_fingerprint else {}
+    save_tensors(stored, directory / WEIGHTS_FILE, {"step": str(step), **base})
     with replacing(directory / INFO_FILE) as scratch:
         scratch.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")

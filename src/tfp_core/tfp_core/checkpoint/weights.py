@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -11,6 +12,9 @@ from torch import Tensor, nn
 
 from tfp_core.atomic import replacing
 from tfp_core.errors import TfpError
+
+if TYPE_CHECKING:
+    from tfp_core.policy import Policy
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
@@ -38,14 +42,25 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
 
 
 def trained_weights(module: nn.Module) -> dict[str, Tensor]:
-    """The tensors that a checkpoint stores: those that training changes."""
+    """The tensors that training changes."""
     return {name: value for name, value in module.named_parameters() if value.requires_grad}
 
 
-def load_weights(module: nn.Module, path: Path) -> None:
-    """Fill every trained tensor of `module` from `path`, or raise. Nothing stays random."""
-    stored, _ = read_tensors(path)
-    wanted = trained_weights(module)
+def require_same_base(policy: Policy, path: Path, metadata: Mapping[str, str]) -> None:
+    """Refuse weights that were trained beside other frozen ones than `policy` has."""
+    then, now = metadata.get("base", ""), policy.backbone.base_fingerprint()
+    if then != now:
+        raise TfpError(
+            f"{path}: was trained on other base weights ({then or 'none'}) than those that "
+            f"model.backbone.base gives now ({now or 'none'}). Set base, or its revision, to the "
+            "original ones."
+        )
+
+
+def load_weights(policy: Policy, path: Path) -> None:
+    """Fill every stored tensor of `policy` from `path`, or raise. Nothing stays random."""
+    stored, metadata = read_tensors(path)
+    wanted = policy.stored_weights()
     shared = sorted(wanted.keys() & stored.keys())
     faults = {
         "missing": sorted(wanted.keys() - stored.keys()),
@@ -63,5 +78,6 @@ def load_weights(module: nn.Module, path: Path) -> None:
             f"{path}: does not fit the architecture ({'; '.join(found)}). "
             "Use the weights and the config of one and the same training run."
         )
+    require_same_base(policy, path, metadata)
     for name, tensor in wanted.items():
         tensor.detach().copy_(stored[name])

@@ -125,6 +125,9 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     for key, value in changes.items():
         old = merged.get(key)
         both_sections = isinstance(old, dict) and isinstance(value, dict)
+        if both_sections and key == "backbone":  # another kind has other keys
+            kind = merged[key].get("kind", "diffusion")
+            both_sections = value.get("kind", kind) == kind
         merged[key] = _merge(merged[key], value) if both_sections else value
     return merged
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from tfp_core.config.pi05 import Pi05Config
 from tfp_core.config.section import Section
+from tfp_core.errors import suggest
 
 MIN_CHUNK_SPAN_S = 1.5
 
@@ -62,18 +64,36 @@ class DiffusionConfig(Section):
         return self
 
 
+_BACKBONES: dict[str, type[Section]] = {"diffusion": DiffusionConfig, "pi05": Pi05Config}
+
+
 class ModelConfig(Section):
     """A backbone, a memory and the shape of the action chunk."""
 
     horizon: int = Field(16, ge=2, le=512, description="Points in a chunk.")
     action_period_s: float = Field(0.1, gt=0, description="Time between a chunk's points.")
-    backbone: DiffusionConfig = DiffusionConfig()
+    lockstep: bool = Field(
+        False,
+        description="For a simulator that waits for each query: short chunks, and never live.",
+    )
+    backbone: DiffusionConfig | Pi05Config = DiffusionConfig()
     memory: MemoryConfig = MemoryConfig()
+
+    @field_validator("backbone", mode="before")
+    @classmethod
+    def _choose_backbone(cls, data: Any) -> Any:
+        # Left to the union, a mistake would be reported once for each kind.
+        if isinstance(data, tuple(_BACKBONES.values())):
+            return data
+        kind = str(data.get("kind", "diffusion")) if isinstance(data, dict) else "diffusion"
+        if kind not in _BACKBONES:
+            raise ValueError(f"there is no kind '{kind}'. {suggest(kind, _BACKBONES)}")
+        return _BACKBONES[kind].model_validate(data)
 
     @model_validator(mode="after")
     def _chunk_is_long_enough(self) -> ModelConfig:
         span_s = (self.horizon - 1) * self.action_period_s
-        if span_s < MIN_CHUNK_SPAN_S - 1e-9:
+        if span_s < MIN_CHUNK_SPAN_S - 1e-9 and not self.lockstep:
             raise ValueError(
                 f"a chunk must span {MIN_CHUNK_SPAN_S} s to outlast latency, but this one spans "
                 f"{span_s:.2f} s; raise horizon or action_period_s"

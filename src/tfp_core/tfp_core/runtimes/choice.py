@@ -10,11 +10,28 @@ RUNTIMES = ("auto", "onnx", "torch")
 
 
 def make_runtime(
-    checkpoint: Checkpoint, runtime: str = "auto", device: str = "cpu", threads: int = 1
+    checkpoint: Checkpoint,
+    runtime: str = "auto",
+    device: str = "cpu",
+    threads: int = 1,
+    server_timeout_s: float = 60.0,
 ) -> Runtime:
-    """`auto` is ONNX Runtime on the CPU and PyTorch with CUDA graphs on a GPU; `torch` is eager."""
+    """`auto` is ONNX Runtime on the CPU and PyTorch with CUDA graphs on a GPU; `torch` is eager.
+
+    pi0.5 is always eager, and a served checkpoint runs however its server does.
+    """
     if runtime not in RUNTIMES:
         raise TfpError(f"There is no runtime '{runtime}'. {suggest(runtime, RUNTIMES)}")
+    if checkpoint.server is not None:
+        if (runtime, device) != ("auto", "cpu"):
+            raise TfpError("The server chooses the runtime and device. Give them to `tfp serve`.")
+        from tfp_core.serving.client import RemoteRuntime
+
+        return RemoteRuntime(checkpoint.server, checkpoint.info.config, server_timeout_s)
+    if checkpoint.info.config.model.backbone.kind == "pi05":
+        if runtime == "onnx":
+            raise TfpError("pi0.5 does not run in ONNX Runtime. Use runtime auto.")
+        runtime = "torch"
     if runtime == "onnx" and device != "cpu":
         raise TfpError(f"The onnx runtime runs on the CPU, not on '{device}'. Use runtime auto.")
     if runtime != "torch" and device == "cpu":

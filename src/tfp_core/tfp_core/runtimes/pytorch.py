@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -33,6 +34,10 @@ class TorchRuntime:
         self._policy = checkpoint.policy.to(self._device)
         self._query: Callable[..., tuple[Tensor, tuple[Tensor, ...]]] = self._policy
         self.name = f"torch on {self._device}"
+        # In float32, pi0.5's expert would leave a GPU's tensor cores idle.
+        config = checkpoint.info.config
+        mixed = config.model.backbone.kind == "pi05" and config.training.precision == "bf16"
+        self._mixed = mixed and self._device.type == "cuda"
         if cuda_graphs and self._device.type == "cuda":
             self._query = torch.compile(self._policy, backend="cudagraphs")
             self.name += " with CUDA graphs"
@@ -49,5 +54,7 @@ class TorchRuntime:
         one = self._batch_of_one
         images = {name: one(image) for name, image in observation.images.items()}
         frames = self._policy.frames(images, one(observation.state).float(), [instruction])
-        chunk, step = self._query(frames, one(memory), one(np.array(dt_s, np.float32)), one(noise))
+        interval = one(np.array(dt_s, np.float32))
+        with torch.autocast("cuda", torch.bfloat16) if self._mixed else nullcontext():
+            chunk, step = self._query(frames, one(memory), interval, one(noise))
         return Inference(*(tensor[0].float().cpu().numpy() for tensor in (chunk, *step)))

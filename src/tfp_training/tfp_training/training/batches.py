@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 
 import cv2
@@ -14,6 +14,7 @@ from torch import Tensor
 from tfp_core.checkpoint import Statistics
 from tfp_core.config import TaskConfig
 from tfp_core.sensing.stamps import to_ns
+from tfp_training.data.episode import Episode
 from tfp_training.training.histories import History
 
 
@@ -31,6 +32,7 @@ class Batch:
     labelled: Tensor  # (B * Q, horizon), False past the episode's end
     noise: Tensor  # like actions
     levels: Tensor  # (B * Q,)
+    pooled: Tensor | None = None  # (N, width) cached features; `images` then has the queries only
 
     def to(self, device: torch.device) -> Batch:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -66,8 +68,12 @@ def make_batch(
     config: TaskConfig,
     statistics: Statistics,
     augment: bool = True,
+    pooled: Callable[[Episode], NDArray[np.float32]] | None = None,
 ) -> Batch:
-    """Assemble a batch. Each history draws from its own generator, whatever else is in the batch."""
+    """Assemble a batch. Each history draws from its own generator, whatever else is in the batch.
+
+    `pooled` gives an episode's cached features, which stand in for the unsupervised pictures.
+    """
     training, model = config.training, config.model
     shift, jitter, state_noise = (
         (training.image_shift, training.colour_jitter, training.state_noise)
@@ -75,20 +81,30 @@ def make_batch(
         else (0, 0, 0)
     )
     lengths = np.array([len(history) for history in histories])
+    pictures = lengths.sum() if pooled is None else len(histories) * training.queries_per_episode
     images = {
-        camera.name: np.empty((lengths.sum(), camera.size[1], camera.size[0], 3), np.uint8)
+        camera.name: np.empty((pictures, camera.size[1], camera.size[0], 3), np.uint8)
         for camera in config.cameras
     }
     offsets_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
     count, start, rows = training.queries_per_episode, 0, []
-    for history, rng in zip(histories, rngs, strict=True):
-        episode, end = history.episode, start + len(history)
+
+    def add_pictures(
+        episode: Episode, frames: NDArray[np.intp], first: int, rng: np.random.Generator
+    ) -> None:
         for name, out in images.items():
             source = np.asarray(episode.images[name])
-            _augment_into(out[start:end], source, history.frames, shift, jitter, rng)
+            _augment_into(out[first : first + len(frames)], source, frames, shift, jitter, rng)
+
+    for history, rng in zip(histories, rngs, strict=True):
+        episode, end = history.episode, start + len(history)
+        if pooled is None:
+            add_pictures(episode, history.frames, start, rng)
         states = episode.states[history.frames]
         states = states + state_noise * rng.normal(0, statistics.state_scale, states.shape)
         queries = np.resize(rng.permutation(len(history)), count)
+        if pooled is not None:
+            add_pictures(episode, history.frames[queries], len(rows) * count, rng)
         stamps_ns = episode.stamps_ns[history.frames[queries]]
         actions, labelled = episode.actions_at(stamps_ns[:, None] + offsets_ns)
         noise, levels = rng.standard_normal(actions.shape), rng.random(count)
@@ -99,6 +115,7 @@ def make_batch(
     valid = np.arange(lengths.max()) < lengths[:, None]
     dt_s = np.zeros(valid.shape, np.float32)
     dt_s[valid] = np.concatenate([history.dt_s for history in histories])
+    features = [pooled(h.episode)[h.frames] for h in histories] if pooled else []
     return Batch(
         images={name: torch.from_numpy(array) for name, array in images.items()},
         states=joined[0].float(),
@@ -112,4 +129,5 @@ def make_batch(
         labelled=joined[3],
         noise=joined[4].float(),
         levels=joined[5].float(),
+        pooled=torch.from_numpy(np.concatenate(features)) if features else None,
     )

@@ -18,14 +18,14 @@ class HistoryLoss(nn.Module):
     def forward(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
         """The loss, and the memory (B, channels) at each history's end, cut from the graph."""
         policy, backbone = self.policy, self.policy.backbone
-        frames = policy.frames(batch.images, batch.states, batch.instructions)
-        features = backbone.encode(frames)
+        frames = policy.frames(batch.images, batch.states, batch.instructions, batch.pooled)
+        features, context = backbone.observe(frames, batch.queries)
         padded = features.new_zeros(*batch.valid.shape, features.shape[-1])
         padded[batch.valid] = features
         states = policy.memory.unroll(padded, batch.dt_s, batch.valid, carried)
 
         errors = backbone.errors(
-            backbone.context(frames, features, batch.queries),
+            context,
             policy.condition(states[batch.valid][batch.queries]),
             policy.normalise_actions(batch.actions),
             batch.noise,

@@ -142,7 +142,9 @@ def train(
             figures["loss/training"] = trainer.learn(trainer.next_batch())
             if trainer.step % recipe.save_every == 0 or trainer.step == recipe.steps:
                 if main:
-                    save_checkpoint(out, info, trainer.average, trainer.step)
+                    weights = {**policy.stored_weights(), **trainer.average}
+                    base = policy.backbone.base_fingerprint()
+                    save_checkpoint(out, info, weights, trainer.step, base)
                     if validation:
                         figures["loss/validation"] = trainer.validate(validation)
                 trainer.save_state(state_path)

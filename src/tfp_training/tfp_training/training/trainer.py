@@ -14,12 +14,18 @@ from accelerate import Accelerator
 from torch import Tensor
 
 from tfp_core.checkpoint import CheckpointInfo
-from tfp_core.checkpoint.weights import read_tensors, save_tensors, trained_weights
+from tfp_core.checkpoint.weights import (
+    read_tensors,
+    require_same_base,
+    save_tensors,
+    trained_weights,
+)
 from tfp_core.config import TrainingConfig
 from tfp_core.errors import TfpError
 from tfp_core.policy import Policy
 from tfp_training.data.episode import Episode
 from tfp_training.training.batches import Batch, make_batch
+from tfp_training.training.features import FeatureCache
 from tfp_training.training.histories import Lanes, Purpose, nominal_history
 from tfp_training.training.loss import HistoryLoss
 
@@ -58,6 +64,9 @@ class Trainer:
         self._carried = policy.memory.initial_state(share, accelerator.device)
 
         self._local_loss = HistoryLoss(policy).to(accelerator.device)
+        self._pooled = None
+        if policy.backbone.pooling_key() is not None:
+            self._pooled = FeatureCache(policy.backbone, info.config, accelerator.device)
         self._weights = trained_weights(policy)
         self.average = {name: value.detach().clone() for name, value in self._weights.items()}
         groups = [
@@ -78,7 +87,9 @@ class Trainer:
             for lane in range(self._mine.start, self._mine.stop)
         ]
         histories = [history for history, _ in segments]
-        batch = make_batch(histories, rngs, self.info.config, self.info.statistics)
+        batch = make_batch(
+            histories, rngs, self.info.config, self.info.statistics, pooled=self._pooled
+        )
         return batch.to(self._accelerator.device)
 
     def learn(self, batch: Batch) -> float:
@@ -126,7 +137,9 @@ class Trainer:
                 memory = self._local_loss.policy.memory.initial_state(1, device)
                 for start in range(0, len(history), length or len(history)):
                     part = history.part(start, length)
-                    batch = make_batch([part], [rng], config, self.info.statistics, augment=False)
+                    batch = make_batch(
+                        [part], [rng], config, self.info.statistics, False, self._pooled
+                    )
                     loss, memory = self._local_loss(batch.to(device), memory)
                     losses.append(float(loss))
         return float(np.mean(losses))
@@ -149,11 +162,13 @@ class Trainer:
             "lanes": json.dumps(self._lanes.progress),
             "scaler": json.dumps(scaler.state_dict() if scaler else {}),
             "info": self.info.model_dump_json(),
+            "base": self._local_loss.policy.backbone.base_fingerprint(),
         }
         save_tensors(tensors, path, metadata)
 
     def load_state(self, path: Path) -> None:
         tensors, metadata = read_tensors(path)
+        require_same_base(self._local_loss.policy, path, metadata)
         self.step = int(metadata["step"])
         self._lanes.progress = [tuple(pair) for pair in json.loads(metadata["lanes"])]
         if self._carried.numel():

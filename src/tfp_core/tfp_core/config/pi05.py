@@ -1,0 +1,82 @@
+"""The settings of the pi0.5 backbone. Reading them needs neither torch nor transformers."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from tfp_core.config.section import Section
+
+BYTE_TOKENIZER = "bytes"
+
+
+def _absolute_if_folder(name: str) -> str:
+    # A checkpoint keeps the name, and is loaded from other working directories.
+    path = os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    is_folder = name != BYTE_TOKENIZER and (name[0] in "./~" or os.path.isdir(path))  # noqa: PTH112
+    return os.path.abspath(path) if is_folder else name  # noqa: PTH100 (links must stay links)
+
+
+Source = Annotated[str, Field(min_length=1), AfterValidator(_absolute_if_folder)]
+
+
+class Pi05Sizes(Section):
+    """The architecture. The defaults are the published model's."""
+
+    image_size: PositiveInt = Field(224, description="Side of the square that images are fit into.")
+    patch: PositiveInt = Field(14, description="Side of one image token, in pixels.")
+    vision_width: PositiveInt = Field(1152, description="Width of SigLIP.")
+    vision_feedforward: PositiveInt = Field(4304, description="Its feed-forward width.")
+    vision_layers: PositiveInt = Field(27, description="Its layers.")
+    vision_heads: PositiveInt = Field(16, description="Its attention heads.")
+    vocabulary: PositiveInt = Field(257152, description="Rows of the token embedding.")
+    language_width: PositiveInt = Field(2048, description="Width of the Gemma language model.")
+    language_feedforward: PositiveInt = Field(16384, description="Its feed-forward width.")
+    expert_width: PositiveInt = Field(1024, description="Width of the action expert.")
+    expert_feedforward: PositiveInt = Field(4096, description="Its feed-forward width.")
+    layers: PositiveInt = Field(18, description="Layers of the language model and of the expert.")
+    heads: PositiveInt = Field(8, description="Attention heads of both.")
+    head_width: PositiveInt = Field(256, description="Width of each head.")
+    action_width: PositiveInt = Field(32, description="Actions are padded to this many values.")
+
+    @model_validator(mode="after")
+    def _sizes_divide(self) -> Pi05Sizes:
+        for name, divisor in (
+            ("image_size", self.patch),
+            ("vision_width", self.vision_heads),
+            ("expert_width", 2),
+            ("head_width", 2),
+        ):
+            if getattr(self, name) % divisor:
+                raise ValueError(f"{name} {getattr(self, name)} must be a multiple of {divisor}")
+        return self
+
+
+class Pi05Config(Section):
+    """The pi0.5 vision-language-action model (the paper's appendices A.2 and D.1)."""
+
+    kind: Literal["pi05"] = Field("pi05", description="Selects this backbone.")
+    base: Source | None = Field(
+        "lerobot/pi05_base", description="Hub name or folder of the weights. `null`: from scratch."
+    )
+    revision: str | None = Field(None, description="A commit or tag of `base` on the Hub.")
+    tokenizer: Source = Field(
+        "google/paligemma-3b-pt-224", description="Hub name or folder, or `bytes` from scratch."
+    )
+    sizes: Pi05Sizes = Pi05Sizes()
+    freeze_vision_language: bool = Field(
+        True, description="Train only the expert, the memory and their projections."
+    )
+    frozen_dtype: Literal["bfloat16", "float32"] = Field(
+        "bfloat16", description="Precision of a frozen vision-language model."
+    )
+    state_token: bool = Field(True, description="Give the expert the state as a continuous token.")
+    state_in_prompt: bool = Field(False, description="Write the state into the prompt, as bins.")
+    language_in_memory: bool = Field(True, description="The memory also reads the instruction.")
+    pooling_grid: PositiveInt = Field(
+        1, description="The memory reads each camera's tokens averaged over this many cells a side."
+    )
+    feature_width: PositiveInt = Field(256, description="Width of each kind of memory feature.")
+    solver_steps: PositiveInt = Field(10, description="Flow steps per query.")

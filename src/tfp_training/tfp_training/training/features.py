@@ -1,0 +1,59 @@
+"""A frozen vision model's pooled features of every frame, computed once and kept on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tfp_core.backbones.base import Backbone
+from tfp_core.cache import cache_dir
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
+from tfp_training.data.array_file import map_arrays, write_arrays
+from tfp_training.data.episode import Episode
+
+# Raise this whenever the same pictures and weights would give other features.
+FEATURES_VERSION = 1
+
+_FRAMES_AT_ONCE = 32
+
+
+class FeatureCache:
+    """Fills itself as episodes are first asked for. Any number of processes may share it."""
+
+    def __init__(self, backbone: Backbone, config: TaskConfig, device: torch.device) -> None:
+        self._backbone, self._device = backbone, device
+        self._folder = cache_dir("features")
+        cameras = [(c.name, c.topic, c.crop, c.size) for c in config.cameras]
+        self._settings = json.dumps([FEATURES_VERSION, backbone.pooling_key(), cameras])
+
+    @torch.no_grad()
+    def _compute(self, episode: Episode) -> NDArray[np.float32]:
+        parts = []
+        for start in range(0, len(episode), _FRAMES_AT_ONCE):
+            images = {
+                name: torch.tensor(frames[start : start + _FRAMES_AT_ONCE], device=self._device)
+                for name, frames in episode.images.items()
+            }
+            parts.append(self._backbone.pool(images).cpu().numpy())
+        return np.concatenate(parts)
+
+    def __call__(self, episode: Episode) -> NDArray[np.float32]:
+        """(frames, width), for every frame of `episode`."""
+        key = hashlib.sha256((self._settings + episode.fingerprint).encode()).hexdigest()[:32]
+        path = self._folder / f"{key}.features"
+        if (found := map_arrays(path)) is not None:
+            return found[1]["pooled"]
+        pooled = self._compute(episode)
+        try:
+            write_arrays(path, {}, {"pooled": pooled})
+        except OSError as error:
+            raise TfpError(
+                f"{self._folder}: cannot be written: {error.strerror}. "
+                "Free some space, or set TFP_CACHE_DIR to another folder."
+            ) from error
+        return pooled
