@@ -20,7 +20,7 @@ from tfp_core.sensing.stamps import stamp_ns, to_ns
 from tfp_recorder.capture.arrival import Arrival
 from tfp_recorder.capture.folder import TakeFolder
 from tfp_recorder.capture.health import Health
-from tfp_recorder.capture.losses import SequenceGaps
+from tfp_recorder.capture.losses import SequenceGaps, missing_by_rhythm
 from tfp_recorder.capture.recorder import Recorder
 from tfp_recorder.capture.topics import StoredTopic, compressing
 
@@ -188,6 +188,10 @@ def test_a_second_or_restarted_publisher_is_not_a_loss():
     assert [gaps.missing_before(n) for n in (3, 40, 4, 41, 7)] == [0, 0, 0, 0, 2]
     publishers[:] = ["new console"]
     assert [gaps.missing_before(n) for n in (12, 13, 15)] == [0, 0, 1]
+
+
+def test_without_numbers_an_overflow_is_estimated_from_the_rhythm():
+    assert missing_by_rhythm([0, 1000, 1033, 1090, 1100, 1133, 1166]) == [29, 0, 0, 0, 0, 0]
 
 
 def watch(wrist, rate_hz=30, simulated=False):

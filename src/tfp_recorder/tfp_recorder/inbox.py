@@ -8,20 +8,19 @@ from __future__ import annotations
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
-from rclpy.subscription import Subscription
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from tfp_core.sensing.stamps import cdr_stamp_ns
 from tfp_recorder.capture.arrival import Arrival
-from tfp_recorder.capture.losses import SequenceGaps
+from tfp_recorder.capture.losses import SequenceGaps, missing_by_rhythm
 from tfp_ros.streams import explain_silence, publisher_reliability
 
 try:
@@ -33,13 +32,13 @@ _CLOCK_DEPTH = 500
 
 
 class _Polled(CallbackGroup):
-    """Keeps its subscriptions from the executor, which still serves their QoS events."""
+    """Keeps its subscriptions from the executor. `EventsExecutor` would ignore it."""
 
     def can_execute(self, entity: Any) -> bool:
-        return not isinstance(entity, Subscription)
+        return False
 
     def beginning_execution(self, entity: Any) -> bool:
-        return True
+        return False
 
     def ending_execution(self, entity: Any) -> None:
         pass
@@ -54,9 +53,7 @@ class _Feed:
         self._node, self._topic, self.message_type, self.qos = node, topic, message_type, qos
         self._count_losses = count_losses
         self._group = _Polled()
-        self._reported_lost = 0
-        # An executor that ignores callback groups, as EventsExecutor does, delivers here instead.
-        self._handed: deque[tuple[bytes, Any]] = deque(maxlen=qos.depth)
+        self._last_sent_ns = 0
         self._subscribe()
 
     def _subscribe(self) -> None:
@@ -64,7 +61,7 @@ class _Feed:
             return self._node.create_subscription(
                 self.message_type,
                 self._topic,
-                lambda data, info: self._handed.append((data, info)),
+                lambda _: None,
                 self.qos,
                 raw=True,
                 callback_group=self._group,
@@ -73,12 +70,9 @@ class _Feed:
 
         self._gaps = SequenceGaps(self._publishers)
         try:
-            self._subscription = create(message_lost=self._on_lost if self._count_losses else None)
+            self._subscription = create(message_lost=lambda _: None)
         except UnsupportedEventTypeError:
             self._subscription = create()
-
-    def _on_lost(self, event: Any) -> None:
-        self._reported_lost += event.total_count_change
 
     def _publishers(self) -> list[bytes]:
         found = self._node.get_publishers_info_by_topic(self._subscription.topic_name)
@@ -91,25 +85,45 @@ class _Feed:
             self.qos.reliability = offered
             self._subscribe()
 
-    def take(self) -> Iterator[tuple[int, bytes, int]]:
+    def take(self) -> list[tuple[int, bytes, int]]:
         """Waiting messages: the wall clock at reception, the data, and how many went missing."""
+        batch: list[tuple[bytes, Any]] = []
         with self._subscription.handle:
             # Bounded, so that a publisher which is faster than this loop cannot hold it for ever.
-            for _ in range(self.qos.depth):
-                if self._handed:
-                    taken = self._handed.popleft()
-                else:
-                    taken = self._subscription.handle.take_message(self.message_type, True)
-                if taken is None:
-                    return
-                data, info = taken
-                # Sequence numbers also show what overflowed this subscription's own queue. Humble
-                # and Cyclone DDS give none, which leaves the middleware's count.
-                number = info.get("publication_sequence_number")
-                lost, self._reported_lost = self._reported_lost, 0
-                if number and self._count_losses:
-                    lost = self._gaps.missing_before(number)
-                yield info.get("received_timestamp") or time.time_ns(), data, lost
+            while len(batch) < self.qos.depth:
+                if (
+                    taken := self._subscription.handle.take_message(self.message_type, True)
+                ) is None:
+                    break
+                batch.append(taken)
+        infos = [info for _, info in batch]
+        lost = self._lost_before(infos) if self._count_losses and batch else [0] * len(batch)
+        return [
+            (info.get("received_timestamp") or time.time_ns(), data, count)
+            for (data, info), count in zip(batch, lost, strict=True)
+        ]
+
+    def _lost_before(self, infos: list[Any]) -> list[int]:
+        numbers = [info.get("publication_sequence_number") for info in infos]
+        if all(numbers):
+            return [self._gaps.missing_before(number) for number in numbers]
+        # Humble and Cyclone DDS give no numbers. The middleware counts what the wire lost, but
+        # not what overflowed this subscription's queue, which is estimated when it was full.
+        sent_ns = [info["source_timestamp"] for info in infos]
+        lost = [0] * len(infos)
+        if len(infos) == self.qos.depth:
+            lost = missing_by_rhythm([self._last_sent_ns or sent_ns[0], *sent_ns])
+        self._last_sent_ns = sent_ns[-1]
+        lost[0] += max(self._lost_on_the_wire() - sum(lost), 0)
+        return lost
+
+    def _lost_on_the_wire(self) -> int:
+        # Read here, because an executor that waits for this event is woken by every unread message.
+        for handler in self._subscription.event_handlers:
+            handler._ready_to_take_data = True
+            if (event := handler.take_data()) is not None:
+                return int(event.total_count_change)
+        return 0
 
 
 class Inbox:

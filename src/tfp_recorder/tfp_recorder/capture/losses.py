@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import pairwise
+from statistics import median
 
 
 class SequenceGaps:
@@ -30,3 +32,11 @@ class SequenceGaps:
         last = max(earlier)
         self._runs[self._runs.index(last)] = number
         return number - last - 1
+
+
+def missing_by_rhythm(sent_ns: Sequence[int]) -> list[int]:
+    """An estimate of how many messages belong between each sending time and the next."""
+    intervals_ns = [later - earlier for earlier, later in pairwise(sent_ns)]
+    period_ns = max(median(intervals_ns), 1)
+    # Jitter alone can nearly double an interval.
+    return [round(gap / period_ns) - 1 if gap > 2.5 * period_ns else 0 for gap in intervals_ns]
