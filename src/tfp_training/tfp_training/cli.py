@@ -19,7 +19,7 @@ from tfp_core.errors import TfpError, suggest
 from tfp_training import commands
 
 ENTRY_POINT_GROUP = "tfp.commands"
-_ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader")
+_ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader", "urdf")
 
 
 def _verbs() -> dict[str, str]:

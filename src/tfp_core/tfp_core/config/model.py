@@ -42,10 +42,10 @@ class DiffusionConfig(Section):
         (16, 32, 64), min_length=1, description="Channels of each stride-2 convolution."
     )
     patch: int | None = Field(
-        None, ge=2, le=16, description="The first convolution takes whole patches of this size."
+        4, ge=2, le=16, description="The first convolution takes whole patches of this size."
     )
     pooling: Literal["grid", "keypoints", "both"] = Field(
-        "grid", description="A 3x3 average, each channel's expected position, or both."
+        "both", description="A 3x3 average, each channel's expected position, or both."
     )
     width: PositiveInt = Field(128, description="Width of the features and of the denoiser.")
     blocks: PositiveInt = Field(3, description="Transformer blocks.")

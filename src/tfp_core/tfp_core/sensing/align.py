@@ -55,8 +55,14 @@ class Aligner(Generic[T]):
         return True
 
     def newest(self, not_before_ns: int = 0) -> Aligned[T] | None:
-        """The newest reference frame, from `not_before_ns` on, that pairs with every stream."""
+        """The newest reference frame, from `not_before_ns` on, that pairs with every stream.
+
+        Frames more than the skew behind the last one are passed over: a stream whose clock is
+        behind would pair with them, and the offset would go unnoticed.
+        """
         frames = self._stamps[self.reference]
+        if frames:
+            not_before_ns = max(not_before_ns, frames[-1] - self._max_skew_ns)
         for position in reversed(range(len(frames))):
             stamp_ns = frames[position]
             if stamp_ns < not_before_ns:

@@ -16,8 +16,9 @@ from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.scenes import Outcome
 from tfp_sim.schedules import SCHEDULES
-from tfp_training.confidence import describe_rate, wilson_interval
+from tfp_training.confidence import wilson_interval
 from tfp_training.evaluation import open_scene, run_trials
+from tfp_training.options import AsJson, CheckpointName, ClearMemory, ClockScale, Device, FixedDt
 from tfp_training.progress import progress
 
 
@@ -34,12 +35,15 @@ def _result(schedule: str, outcomes: list[Outcome]) -> dict[str, Any]:
 
 
 def _table(results: list[dict[str, Any]], quantity: str) -> Table:
-    table = Table("Schedule", "Success", f"{quantity.capitalize()}, s", "Failures", box=None)
+    table = Table(
+        "Schedule", "Success", "95% interval", f"{quantity.capitalize()}, s", "Failures", box=None
+    )
     for result in results:
         times = [time for time in result["event_times_s"] if time is not None]
         table.add_row(
             result["schedule"],
-            describe_rate(result["successes"], result["trials"]),
+            f"{result['successes']}/{result['trials']}",
+            "{:.0%} to {:.0%}".format(*result["interval_95"]),
             f"{np.mean(times):.2f} ± {np.std(times):.2f}" if times else "none",
             "\n".join(f"{n} x {reason}" for reason, n in result["failures"].most_common(3)),
         )
@@ -47,22 +51,18 @@ def _table(results: list[dict[str, Any]], quantity: str) -> Table:
 
 
 def command(
-    checkpoint: Annotated[str, typer.Argument(help="A folder, or a shipped checkpoint's name.")],
+    checkpoint: CheckpointName,
     more_schedules: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     schedule: Annotated[
         list[str] | None, typer.Option(help="Any of: 10hz 5hz jitter dropout. Default: all four.")
     ] = None,
     trials: Annotated[int, typer.Option(min=1, help="Scenes per schedule.")] = 50,
     seed: Annotated[int, typer.Option(min=0, help="The first scene, and the solver's seed.")] = 0,
-    clock_scale: Annotated[float, typer.Option(help="Multiply the memory's intervals.")] = 1.0,
-    fixed_dt: Annotated[
-        float | None, typer.Option(help="Give the memory this interval, in s, at every query.")
-    ] = None,
-    clear_memory: Annotated[
-        bool, typer.Option("--clear-memory", help="Zero the memory before every query.")
-    ] = False,
-    device: Annotated[str, typer.Option(help="cpu, or a GPU such as cuda.")] = "cpu",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    clock_scale: ClockScale = 1.0,
+    fixed_dt: FixedDt = None,
+    clear_memory: ClearMemory = False,
+    device: Device = "cpu",
+    as_json: AsJson = False,
 ) -> None:
     """Measure a checkpoint's success in unseen simulated scenes."""
     # An option takes one value, so the rest of `--schedule 10hz 5hz` arrives as arguments.
