@@ -1,0 +1,1 @@
+"""The policy node, the episode manager, bring-up and the launch files."""

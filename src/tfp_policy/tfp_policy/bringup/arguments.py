@@ -1,0 +1,58 @@
+"""The arguments of the launch files."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from tfp_core.config import Section
+from tfp_policy.policy_parameters import InferenceSettings
+
+
+class SimulatorSettings(Section):
+    """The arguments that are parameters of the simulator."""
+
+    speed: float = Field(1.0, gt=0, description="Simulated seconds per real second.")
+    camera_rate_hz: float = Field(30.0, gt=0, description="Rate of the simulated cameras.")
+    frame_drop_probability: float = Field(
+        0.0, ge=0, le=1, description="A fault to try: the share of simulated frames that is lost."
+    )
+
+
+class RobotArguments(SimulatorSettings):
+    """robot.launch.py: the arm and cameras alone."""
+
+    task: str = Field("tea_steeping", description="A shipped task's name, or a config file.")
+    robot: Literal["sim", "a1"] = Field("sim", description="The simulator, or a real Galaxea A1.")
+    rig: str = Field("", description="The file that describes the bench. Required for robot:=a1.")
+
+
+class TaskArguments(RobotArguments, InferenceSettings):
+    """A task's launch file: the robot, the policy, the recorder and the episode manager."""
+
+    task: str = Field("", description="A config file to use in place of this task's.")
+    checkpoint: str = Field("", description="A folder or a shipped name. Default: the task's name.")
+    compare: str = Field("", description="A second checkpoint, to take turns with the first.")
+    episodes: int = Field(1, ge=1, description="Trials per checkpoint.")
+    autostart: bool | None = Field(
+        None, description="Start without a key press. Default: true in simulation. Never on an arm."
+    )
+    seed: int = Field(1_000_000, ge=0, description="The first simulated scene.")
+    instruction: str = Field("", description="The task in words. Default: the checkpoint's own.")
+    output: str = Field("", description="Folder for bags and results. Default: outputs/TASK.")
+    record: bool = Field(True, description="Keep a bag of each trial.")
+
+
+class PlayerSettings(Section):
+    """The arguments that are parameters of the player."""
+
+    bag: str = Field(description="The bag to play, or a folder of bags.")
+    checkpoint: str = Field("tea_steeping", description="A folder, or a shipped checkpoint's name.")
+    task: str = Field("", description="A task whose topics replace those in the checkpoint.")
+    rate: float = Field(1.0, gt=0, description="Playback speed.")
+    loop: bool = Field(False, description="Start again after the last bag.")
+
+
+class ReplayArguments(PlayerSettings, InferenceSettings):
+    """replay.launch.py: a bag played into the live policy node, with no driver."""

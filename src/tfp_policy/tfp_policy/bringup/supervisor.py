@@ -1,0 +1,114 @@
+"""A graph as child processes, for `tfp run`."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tfp_core.errors import TfpError
+from tfp_policy.bringup.graphs import Graph
+from tfp_ros.spec import NodeSpec
+
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_PR_SET_PDEATHSIG = 1
+
+Children = list[tuple[NodeSpec, subprocess.Popen[bytes]]]
+
+
+def stop_timeout_s(spec: NodeSpec, graph: Graph) -> float:
+    """How long a node may take to exit. A real arm's driver holds it until the operator answers."""
+    return 86_400.0 if spec.executable == "driver" and not graph.isolated else 15.0
+
+
+def _executable(spec: NodeSpec) -> Path:
+    for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep):
+        path = Path(prefix, "lib", spec.package, spec.executable)
+        if path.is_file():
+            return path
+    raise TfpError(
+        f"Cannot find the executable {spec.executable} of package {spec.package}. "
+        "In the checkout, run: make setup && source activate.sh"
+    )
+
+
+def node_command(spec: NodeSpec, namespace: str, folder: Path) -> list[str]:
+    """The command that starts one node, with its parameters in a file in `folder`."""
+    parameters = folder / f"{spec.name}.yaml"
+    # JSON is YAML with every text quoted, so ROS cannot take "1e3" or "y" for something else.
+    values = {key: value for key, value in spec.parameters.items() if value != []}
+    text = json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False)
+    parameters.write_text(text, encoding="utf-8")
+    rules = {"__node": spec.name, "__ns": namespace, **spec.remappings}
+    command = [str(_executable(spec)), "--ros-args"]
+    command += [word for old, new in rules.items() for word in ("-r", f"{old}:={new}")]
+    return command + (["--params-file", str(parameters)] if values else [])
+
+
+def _prepare_child() -> None:
+    # Even if this process is killed outright, its nodes are asked to stop.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _stop(children: Children, graph: Graph) -> None:
+    began_s = time.monotonic()
+    for spec, child in children:
+        try:
+            child.wait(max(0.1, began_s + stop_timeout_s(spec, graph) - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            print(f"{spec.name} did not stop, and was killed.", file=sys.stderr)
+            child.kill()
+            child.wait()
+
+
+def _in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _watch(children: Children, signals: list[int]) -> int:
+    """Wait for a reason to stop, and return the exit status."""
+    while True:
+        statuses = [(spec, child.poll()) for spec, child in children if spec.essential]
+        if signals:
+            return 128 + signals[0]
+        for spec, status in statuses:
+            if status is not None:
+                if status < 0:
+                    print(f"{spec.name} was killed by signal {-status}.", file=sys.stderr)
+                return status if status >= 0 else 128 - status
+        time.sleep(0.1)
+
+
+def supervise(graph: Graph) -> int:
+    """Run the graph until an essential node exits or a signal comes, and return the exit status."""
+    environment = {**os.environ, **graph.environment}
+    environment.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{severity}] [{name}] {message}")
+    children: Children = []
+    signals: list[int] = []
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda received, _: signals.append(received))
+    with tempfile.TemporaryDirectory(prefix="tfp-run-") as folder:
+        commands = [node_command(spec, graph.namespace, Path(folder)) for spec in graph.nodes]
+        try:
+            for spec, command in zip(graph.nodes, commands, strict=True):
+                child = subprocess.Popen(
+                    command, env=environment, stdin=subprocess.DEVNULL, preexec_fn=_prepare_child
+                )
+                children.append((spec, child))
+            return _watch(children, signals)
+        finally:
+            # A terminal delivers Ctrl-C to every node itself, and a second one means "hurry".
+            if signals[:1] != [signal.SIGINT] or not _in_foreground():
+                for _, child in children:
+                    child.send_signal(signal.SIGINT)
+            _stop(children, graph)

@@ -1,0 +1,171 @@
+"""One accepted `run_episode` goal, from its first query to its result."""
+
+from __future__ import annotations
+
+import time
+import uuid
+
+from rclpy.action.server import ServerGoalHandle
+from rclpy.node import Node
+from rclpy.task import Future
+
+from tfp_core.runner import Runner
+from tfp_core.sensing.stamps import stamp_ns
+from tfp_msgs.action import RunEpisode
+from tfp_msgs.msg import ArmStatus, EpisodeEvent, MemoryState
+from tfp_policy.inputs import Inputs
+from tfp_policy.live.episode import Answer, LiveEpisode
+from tfp_policy.live.watch import Ending, EpisodeWatch
+from tfp_policy.live.wiring import refuse_on_hardware
+from tfp_policy.outputs import Outputs
+from tfp_policy.policy_parameters import PolicyParameters
+from tfp_ros.convert import to_key_values
+
+# Stamps wobble, so an interval is outside the trained range only beyond this factor.
+_CADENCE_MARGIN = 1.2
+
+
+class Goal:
+    """Runs an episode and decides when it ends. `result` completes then."""
+
+    def __init__(
+        self,
+        node: Node,
+        handle: ServerGoalHandle,
+        runner: Runner,
+        inputs: Inputs,
+        outputs: Outputs,
+        settings: PolicyParameters,
+        default_duration_s: float,
+    ) -> None:
+        request = handle.request
+        self.id: str = request.episode_id or uuid.uuid4().hex[:12]
+        self.result = Future(executor=node.executor)
+        self.latest: MemoryState | None = None
+        self._node, self._handle, self._inputs, self._outputs = node, handle, inputs, outputs
+        self._info, self._settings = runner.info, settings
+        self._start_ns = self._now_ns()
+        self._warned: set[str] = set()
+        self._reported: MemoryState | None = None
+        self._outside_cadence = 0
+        self._driver_heard_s: float | None = None
+        self._driver_was_enabled = False
+        self._watch = EpisodeWatch(
+            request.max_duration_s or default_duration_s,
+            settings.silence_limit_s,
+            settings.startup_limit_s,
+            time.monotonic(),
+        )
+        runner.reset(request.instruction, self.id)
+        self.episode = LiveEpisode(
+            runner,
+            inputs.renew_feed(),
+            inputs.decode,
+            self._publish,
+            self._now_ns,
+            settings.silence_limit_s,
+            settings.inference_delay_s,
+        )
+        instruction = runner.snapshot().instruction
+        outputs.event(self.id, EpisodeEvent.STARTED, instruction, checkpoint=settings.checkpoint)
+        self.episode.start()
+        self.check()
+
+    def _now_ns(self) -> int:
+        return int(self._node.get_clock().now().nanoseconds)
+
+    def _warn_once(self, about: str, text: str) -> None:
+        if about not in self._warned:
+            self._warned.add(about)
+            self._node.get_logger().warning(text)
+            self._outputs.event(self.id, EpisodeEvent.WARNING, text)
+
+    def _publish(self, answer: Answer) -> None:
+        self.latest = self._outputs.answer(answer)
+        (low_s, high_s), dt_s = self._info.cadence_s, answer.query.dt_s
+        if answer.index and not low_s / _CADENCE_MARGIN <= dt_s <= high_s * _CADENCE_MARGIN:
+            self._outside_cadence += 1
+            self._warn_once(
+                "cadence",
+                f"An interval of {dt_s:.3f} s is outside the trained range of {low_s:.3f} to "
+                f"{high_s:.3f} s, so timing may be off. Check the camera's rate and the machine's "
+                "load, or widen training.cadence_s.",
+            )
+
+    def hear_driver(self, status: ArmStatus) -> None:
+        """End the episode if the arm is no longer this policy's to command."""
+        allowed = self._settings.allow_simulated_checkpoint
+        if not status.simulated and (refusal := refuse_on_hardware(self._info, allowed)):
+            self.end(Ending("driver_stopped", refusal))
+        if stamp_ns(status.header.stamp) <= self._start_ns:
+            return  # sent before this episode
+        self._driver_heard_s = time.monotonic()
+        if status.state == ArmStatus.FAULT or (self._driver_was_enabled and not status.enabled):
+            self.end(Ending("driver_stopped", f"Driver {status.state}: {status.reason}"))
+        elif status.source in ("teleop", "home"):
+            self.end(Ending("driver_stopped", f"The arm was taken over by {status.source}."))
+        elif not status.enabled:
+            self._warn_once(
+                "locked", "The driver is locked, so the arm stays. Call a1_driver/enable."
+            )
+        self._driver_was_enabled |= status.enabled
+
+    def check(self) -> None:
+        """Call often, on the steady clock: sends feedback, and ends the episode when it is time."""
+        episode, steady_s = self.episode, time.monotonic()
+        for topic, causes in episode.feed.rejected().items():
+            for cause in causes:
+                self._warn_once(f"{topic} {cause}", f"{topic}: ignoring {cause} stamps.")
+        if episode.last_unreadable:
+            self._warn_once("unreadable", episode.last_unreadable)
+        ending = episode.ending or self._watch.check(
+            self._now_ns(), steady_s, episode.newest_usable_ns()
+        )
+        if self._handle.is_cancel_requested:
+            ending = Ending("canceled")
+        elif ending == Ending("no_observations"):
+            ending = Ending(
+                ending.reason, episode.last_unreadable or " ".join(self._inputs.explain())
+            )
+        elif steady_s - (self._driver_heard_s or steady_s) > self._settings.silence_limit_s:
+            ending = ending or Ending("driver_stopped", "arm_status has stopped. Is the driver up?")
+        if ending is not None:
+            self.end(ending)
+        elif (latest := self.latest) is not self._reported and latest is not None:
+            self._reported = latest
+            self._handle.publish_feedback(
+                RunEpisode.Feedback(
+                    episode_id=self.id,
+                    elapsed_s=self._watch.elapsed_s,
+                    queries=latest.query_index + 1,
+                    dt_s=latest.dt_s,
+                    latency_s=latest.latency_s,
+                )
+            )
+
+    def end(self, ending: Ending) -> None:
+        if self.result.done():
+            return
+        self.episode.stop()
+        summary = f"{ending.reason}: {ending.detail}" if ending.detail else ending.reason
+        self._outputs.event(self.id, EpisodeEvent.ENDED, summary)
+        if self._handle.is_cancel_requested:
+            self._handle.canceled()
+        elif ending.reason == RunEpisode.Result.MAX_DURATION:
+            self._handle.succeed()
+        else:
+            self._node.get_logger().error(f"Episode ended: {summary}")
+            self._handle.abort()
+        rejected = self.episode.feed.rejected().values()
+        counts = {"outside_cadence": self._outside_cadence, "unreadable": self.episode.unreadable}
+        self.result.set_result(
+            RunEpisode.Result(
+                episode_id=self.id,
+                reason=ending.reason,
+                detail=ending.detail,
+                duration_s=self._watch.elapsed_s,
+                queries=self.episode.queries,
+                rejected_stamps=sum(causes.total() for causes in rejected),
+                values=to_key_values(counts),
+            )
+        )

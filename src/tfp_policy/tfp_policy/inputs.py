@@ -1,0 +1,82 @@
+"""The policy node's subscriptions: from topics to a feed, and from a feed's messages to arrays."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CompressedImage, Image, JointState
+
+from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
+from tfp_core.sensing.align import Aligned
+from tfp_core.sensing.images import decode_image, prepare_image
+from tfp_core.sensing.joints import gather_joints
+from tfp_core.sensing.observation import Observation
+from tfp_core.sensing.stamps import cdr_stamp_ns
+from tfp_policy.live.feed import Feed, MakePairing
+from tfp_ros.streams import Stream
+
+_SILENT_AFTER_S = 1.0
+
+
+def message_types(config: TaskConfig) -> dict[str, type]:
+    """The type of each observation topic."""
+    types: dict[str, type] = {
+        camera.topic: CompressedImage if camera.compressed else Image for camera in config.cameras
+    }
+    return types | dict.fromkeys(config.robot.state_topics, JointState)
+
+
+class Inputs:
+    """Receives every observation topic, serialised, and can say why nothing usable comes."""
+
+    def __init__(self, node: Node, config: TaskConfig, make_pairing: MakePairing | None) -> None:
+        self._config, self._make_pairing, self._clock = config, make_pairing, node.get_clock()
+        self._types = message_types(config)
+        self._arrived_s = dict.fromkeys(self._types, -float("inf"))
+        self.feed = Feed(config, make_pairing)
+        self._streams = [
+            Stream(node, kind, topic, partial(self._receive, topic))
+            for topic, kind in self._types.items()
+        ]
+
+    def _receive(self, topic: str, data: bytes) -> None:
+        self._arrived_s[topic] = time.monotonic()
+        self.feed.add(topic, cdr_stamp_ns(data), data, self._clock.now().nanoseconds)
+
+    def renew_feed(self) -> Feed:
+        """Forget all messages and stamps so far, so that none of them can affect what follows."""
+        self.feed = Feed(self._config, self._make_pairing)
+        return self.feed
+
+    def decode(self, source: Aligned[bytes]) -> Observation:
+        def message(topic: str) -> Any:
+            return deserialize_message(source.messages[topic], self._types[topic])
+
+        images = {}
+        for camera in self._config.cameras:
+            try:
+                images[camera.name] = prepare_image(decode_image(message(camera.topic)), camera)
+            except TfpError as error:
+                raise TfpError(f"{camera.topic}: {error}") from error
+        robot = self._config.robot
+        state = gather_joints(robot.joints, {topic: message(topic) for topic in robot.state_topics})
+        return Observation(source.stamp_ns, images, state)
+
+    def explain(self) -> list[str]:
+        """Why there is no observation: the topics that are silent, or else why they do not pair."""
+        since_s = time.monotonic() - _SILENT_AFTER_S
+        silent = [s.explain_silence() for s in self._streams if self._arrived_s[s.topic] < since_s]
+        return silent or self.feed.explain_no_pairs(self._clock.now().nanoseconds)
+
+    def refresh(self) -> None:
+        for stream in self._streams:
+            stream.refresh()
+
+    def close(self) -> None:
+        for stream in self._streams:
+            stream.close()

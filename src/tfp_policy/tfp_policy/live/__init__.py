@@ -1,0 +1,1 @@
+"""The policy node's logic, free of ROS."""

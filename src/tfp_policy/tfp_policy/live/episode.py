@@ -1,0 +1,118 @@
+"""One live episode: a thread that queries the newest observation, and stops on request."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tfp_core.errors import TfpError
+from tfp_core.runner import Query, Runner
+from tfp_core.sensing.align import Aligned
+from tfp_core.sensing.intervals import next_due_ns
+from tfp_core.sensing.observation import Observation
+from tfp_core.sensing.stamps import to_ns, to_s
+from tfp_policy.live.feed import Feed
+from tfp_policy.live.watch import Ending
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A query's result, with where it came from and what it cost."""
+
+    query: Query
+    index: int
+    source: Aligned[bytes]
+    inference_s: float
+
+
+class LiveEpisode:
+    """Owns its runner, so a slow query of an ended episode can touch nothing of the next one.
+
+    Args:
+        runner: Freshly reset.
+        feed: This episode's own.
+        decode: Turns the messages that are used into an observation.
+        publish: Gets each answer, on the inference thread, and never after `stop` returns.
+        now_ns: The node's clock.
+        max_gap_s: A longer gap between stamps ends the episode.
+        added_delay_s: Holds each answer back for this long on the node's clock.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        feed: Feed,
+        decode: Callable[[Aligned[bytes]], Observation],
+        publish: Callable[[Answer], None],
+        now_ns: Callable[[], int],
+        max_gap_s: float,
+        added_delay_s: float = 0.0,
+    ) -> None:
+        self.feed = feed
+        self.queries = 0
+        self.unreadable = 0
+        self.last_unreadable = ""
+        self.ending: Ending | None = None  # set when the thread cannot go on
+        self._runner, self._decode, self._publish, self._now_ns = runner, decode, publish, now_ns
+        self._max_gap_s, self._added_delay_ns = max_gap_s, to_ns(added_delay_s)
+        self._start_ns = now_ns()
+        self._stopped, self._publishing = threading.Event(), threading.Lock()
+        self._thread = threading.Thread(target=self._run, name="inference", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Returns at once. A query in progress is dropped with its memory update."""
+        with self._publishing:
+            self._stopped.set()
+        self.feed.close()
+
+    def join(self, timeout_s: float) -> None:
+        self._thread.join(timeout_s)
+
+    def newest_usable_ns(self) -> int | None:
+        """The newest observation's stamp, unless messages have stopped making sense."""
+        found = None if self.last_unreadable else self.feed.newest(self._start_ns)
+        return None if found is None else found.stamp_ns
+
+    def _run(self) -> None:
+        try:
+            self._query_until_stopped()
+        except TfpError as error:
+            self.ending = Ending("inference_failed", str(error))
+        except Exception as error:
+            self.ending = Ending("inference_failed", repr(error))
+            raise
+
+    def _query_until_stopped(self) -> None:
+        due_ns = self._start_ns
+        while (source := self.feed.take(due_ns)) is not None:
+            began_s, began_ns = time.perf_counter(), self._now_ns()
+            try:
+                observation = self._decode(source)
+            except TfpError as error:
+                # One bad message only lengthens the next interval.
+                self.unreadable, self.last_unreadable = self.unreadable + 1, str(error)
+                due_ns = source.stamp_ns + 1
+                continue
+            self.last_unreadable = ""
+            previous_ns = self._runner.snapshot().last_stamp_ns or source.stamp_ns
+            if (gap_s := to_s(source.stamp_ns - previous_ns)) > self._max_gap_s:
+                self.ending = Ending(
+                    "no_observations", f"{gap_s:.2f} s passed between two queries."
+                )
+                return
+            query = self._runner.query(observation)
+            answer = Answer(query, self.queries, source, time.perf_counter() - began_s)
+            while self._added_delay_ns and self._now_ns() < began_ns + self._added_delay_ns:
+                if self._stopped.wait(0.005):
+                    return
+            with self._publishing:
+                if self._stopped.is_set():
+                    return
+                self._publish(answer)
+                self.queries += 1
+            due_ns = next_due_ns(source.stamp_ns, self._runner.config.observation.query_period_s)
