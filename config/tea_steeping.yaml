@@ -13,3 +13,6 @@ robot:
 cameras:
   - {name: static, topic: camera/static/image_raw, size: [96, 72]}
   - {name: wrist, topic: camera/wrist/image_raw, size: [96, 72]}
+
+training:
+  weights_dtype: float16

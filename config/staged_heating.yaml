@@ -1,0 +1,12 @@
+# A real-arm task of the paper. It has no simulator scene or checkpoint: record it, then train.
+# Edit the instruction and the times to suit your bench.
+extends: tea_steeping
+name: staged_heating
+instruction: Switch the heater on, put the food on it after three seconds, and switch it off after three more.
+scene: null
+max_duration_s: 30
+holds_s: [3.0, 3.0]  # heater on to food contact; contact to heater off
+
+training:
+  steps: 20000
+  weights_dtype: float32
