@@ -9,14 +9,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-from a1_fake_arm import STEP_S, FakeArm
-from a1_vendor_types import SYSTEM_PYTHON
 from rclpy.node import Node
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 
 from a1_driver.links.ros2 import vendor_messages
 from a1_driver.relay.names import TOPICS
+from a1_fake_arm import STEP_S, FakeArm
+from a1_vendor_types import SYSTEM_PYTHON
 from tfp_core.bags.encode import encode_image
 from tfp_core.sensing.stamps import to_ns
 from tfp_ros import qos

@@ -119,7 +119,7 @@ class Desk:
 
     def __init__(self, start=a1.HOME, lag_s=0.0, **rig):
         self.rig = Rig(**{"link": "ros2", **rig})
-        self.ms, self.wall_ns = 5000, WALL_NS
+        self.ms, self.wall_ns, self.delay_ms = 5000, WALL_NS, 0
         self.plant = PerfectServos(start)
         self.arm = FakeArm(self.plant, self._deliver, lag_s)
         self.link = self.connect()
@@ -142,7 +142,7 @@ class Desk:
     def step(self):
         self.ms += 10
         self.arm.move()
-        self.arm.publish(self.now.ros_ns)
+        self.arm.publish(self.now.ros_ns - self.delay_ms * MS)
         self.poses.append(self.plant.position)
         if self.driver_alive and (command := self.controller.tick(self.now)) is not None:
             self.commands.append(command)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from a1_fake_arm import MS, TRACKER_START_POSE, Desk
 
 from a1_driver.control.farewell import Farewell
 from a1_driver.control.workspace import Workspace
 from a1_driver.links.status import describe
+from a1_fake_arm import MS, TRACKER_START_POSE, Desk
 from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
 from tfp_sim import a1
@@ -79,6 +79,7 @@ def set_code(motor, code):
 FAULTS = [
     (mute("joint_states"), "no valid feedback", 0.3),
     (lambda desk: setattr(desk.arm, "serial_fails", True), "feedback is empty", 0.3),
+    (lambda desk: setattr(desk, "delay_ms", 600), "stamped over 0.25 s ago", 0.1),
     (mute("gripper_stroke"), "no gripper feedback", 0.3),
     (mute("arm_status"), "no motor status", 1.1),
     (mute("tracker_output"), "tracker went silent", 0.3),
@@ -101,6 +102,7 @@ def test_a_fault_in_mid_motion_latches_a_hold_until_the_next_enable(provoke, rea
 
     desk.arm.muted, desk.arm.serial_fails, desk.arm.codes = set(), False, [0] * 7
     desk.bridge.note_rivals([])
+    desk.delay_ms = 0
     desk.controller.stop("a stop does not hide the fault")
     desk.assert_holds()
     with pytest.raises(ChunkRefused, match=reason):

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from a1_graph import Graph, details
-from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros1_md5, ros2_environment
 from rclpy.action import ActionClient
 from std_msgs.msg import String
 
 from a1_driver.rig import load_rig
+from a1_graph import Graph, details
+from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros1_md5, ros2_environment
 from tfp_msgs.action import RunEpisode
 from tfp_ros import qos
 

@@ -51,7 +51,7 @@ def _best_shift(
     reach_s: float,
     degree: int,
 ) -> tuple[float, float]:
-    """The s for which a polynomial of cause(t - s) best gives effects(t), and the share it gives."""
+    """The s at which a polynomial of cause(t - s) best fits effects(t), and the fit's R²."""
     cause_s = (np.array(cause.stamps_ns) - cause.stamps_ns[0]) / NS_PER_S
     effect_s = (np.array(stamps_ns) - cause.stamps_ns[0]) / NS_PER_S
     values = np.array(cause.values)

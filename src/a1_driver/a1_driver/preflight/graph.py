@@ -33,7 +33,8 @@ def listen(
     visitor: Visitor, task: TaskConfig, rig: Rig | None, seconds: float, wait_s: float
 ) -> list[Heard]:
     """Wait up to `wait_s` for each of the task's topics, then note `seconds` of their stamps."""
-    node, simulated_ns = visitor.node, []
+    node = visitor.node
+    simulated_ns: list[int] = []
     heard = {topic: Heard(topic) for topic in task.robot.state_topics}
     for camera in task.cameras:
         section = rig.cameras.get(camera.name) if rig else None

@@ -30,8 +30,8 @@ _WIDEST_RAD = 3.45
 class Box(Section):
     """Where the tool may be, in `base_link`."""
 
-    lower_m: Point = Field((0.04, -0.3, 0.0), description="Smallest x, y, z.")
-    upper_m: Point = Field((0.55, 0.3, 0.55), description="Largest x, y, z.")
+    lower_m: Point = Field(default=(0.04, -0.3, 0.0), description="Smallest x, y, z.")
+    upper_m: Point = Field(default=(0.55, 0.3, 0.55), description="Largest x, y, z.")
 
     @model_validator(mode="after")
     def _has_volume(self) -> Box:
@@ -43,13 +43,18 @@ class Box(Section):
 class JointLimits(Section):
     """Bounds on every command."""
 
-    lower_rad: ArmPose = Field(tuple(_USUAL.lower[:6].tolist()), description="Joints 1 to 6.")
-    upper_rad: ArmPose = Field(tuple(_USUAL.upper[:6].tolist()), description="Joints 1 to 6.")
+    lower_rad: ArmPose = Field(
+        default=tuple(_USUAL.lower[:6].tolist()), description="Joints 1 to 6."
+    )
+    upper_rad: ArmPose = Field(
+        default=tuple(_USUAL.upper[:6].tolist()), description="Joints 1 to 6."
+    )
     velocity: PerJoint = Field(
-        tuple(_USUAL.velocity.tolist()), description="rad/s, and last the gripper in m/s."
+        default=tuple(_USUAL.velocity.tolist()), description="rad/s, and last the gripper in m/s."
     )
     acceleration: PerJoint = Field(
-        tuple(_USUAL.acceleration.tolist()), description="rad/s², and last the gripper in m/s²."
+        default=tuple(_USUAL.acceleration.tolist()),
+        description="rad/s², and last the gripper in m/s².",
     )
 
     @model_validator(mode="after")
@@ -66,66 +71,83 @@ class Guards(Section):
     """Timing and thresholds. Each is also a parameter of the driver node."""
 
     actuation_delay_s: float = Field(
-        0.0, ge=0, le=0.5, description="How far the arm trails a command. Chunks run this early."
+        default=0.0,
+        ge=0,
+        le=0.5,
+        description="How far the arm trails a command. Chunks run this early.",
     )
-    feedback_timeout_s: float = Field(0.25, gt=0, description="Fault without valid feedback.")
-    status_timeout_s: float = Field(1.0, gt=0, description="Fault without the motors' status.")
+    feedback_timeout_s: float = Field(
+        default=0.25, gt=0, description="Fault without valid feedback."
+    )
+    status_timeout_s: float = Field(
+        default=1.0, gt=0, description="Fault without the motors' status."
+    )
     chunk_timeout_s: float = Field(
-        2.0, ge=0, description="The hold latches this long after a chunk runs out."
+        default=2.0, ge=0, description="The hold latches this long after a chunk runs out."
     )
-    max_chunk_age_s: float = Field(1.0, gt=0, description="An older stamp is refused.")
-    teleop_timeout_s: float = Field(0.25, gt=0, description="Hold when targets stop for this long.")
+    max_chunk_age_s: float = Field(default=1.0, gt=0, description="An older stamp is refused.")
+    teleop_timeout_s: float = Field(
+        default=0.25, gt=0, description="Hold when targets stop for this long."
+    )
     max_start_gap_rad: float = Field(
-        0.2, gt=0, description="A source's first target must be this near the measured pose."
+        default=0.2,
+        gt=0,
+        description="A source's first target must be this near the measured pose.",
     )
     max_tracking_error_rad: float = Field(
-        0.25, gt=0, description="Fault when an arm joint is this far from its command."
+        default=0.25, gt=0, description="Fault when an arm joint is this far from its command."
     )
-    tracking_grace_s: float = Field(0.1, ge=0, description="How long that error may last.")
+    tracking_grace_s: float = Field(default=0.1, ge=0, description="How long that error may last.")
     home_speed_rad_s: float = Field(
-        0.3, ge=0.1, le=1, description="Top joint speed of homing and parking."
+        default=0.3, ge=0.1, le=1, description="Top joint speed of homing and parking."
     )
     home_lift_m: float = Field(
-        0.1, ge=0, le=0.5, description="Homing first lifts the tool by this."
+        default=0.1, ge=0, le=0.5, description="Homing first lifts the tool by this."
     )
 
 
 class Rig(Section):
     """One bench."""
 
-    format: Literal[1] = Field(1, description="Version of this file's format.")
+    format: Literal[1] = Field(default=1, description="Version of this file's format.")
     link: Literal["ros1", "ros2", "sim"] = Field(
         description="ros1: the vendor's Noetic driver, through the relay. ros2: its Humble SDK."
     )
     ros1: Ros1 = Ros1()
     ros2: Ros2 = Ros2()
     serial_port: str = Field(
-        "/dev/galaxea_a1", description="The arm's USB device, which the vendor's driver opens."
+        default="/dev/galaxea_a1",
+        description="The arm's USB device, which the vendor's driver opens.",
     )
     gripper: Gripper = Gripper()
     cameras: dict[str, CameraSection] = Field(
         default_factory=dict, description="By the names that the task's config gives them."
     )
     tool_offset_m: Point = Field(
-        (0.0, 0.0, TOOL_OFFSET_M), description="The guarded point, in the flange's frame."
+        default=(0.0, 0.0, TOOL_OFFSET_M), description="The guarded point, in the flange's frame."
     )
-    table_height_m: Metres = Field(0.0, description="The table's z in `base_link`.")
-    table_margin_m: float = Field(0.01, ge=0, le=0.5, description="The tool stays this far above.")
+    table_height_m: Metres = Field(default=0.0, description="The table's z in `base_link`.")
+    table_margin_m: float = Field(
+        default=0.01, ge=0, le=0.5, description="The tool stays this far above."
+    )
     box: Box = Box()
     home_rad: ArmPose = Field(
-        tuple(a1.HOME[:6].round(4).tolist()), description="Where episodes start."
+        default=tuple(a1.HOME[:6].round(4).tolist()), description="Where episodes start."
     )
     home_opening_m: float = Field(
-        float(a1.HOME[6]), ge=0, description="The gripper's opening once the arm is home."
+        default=float(a1.HOME[6]), ge=0, description="The gripper's opening once the arm is home."
     )
     park_rad: ArmPose = Field(
-        (0.0,) * 6, description="Where the arm rests without power. Zeros are the folded pose."
+        default=(0.0,) * 6,
+        description="Where the arm rests without power. Zeros are the folded pose.",
     )
     limits: JointLimits = JointLimits()
     guards: Guards = Guards()
     tracker: Tracker = Tracker()
     motors: Motors = Motors()
-    calibrated: tuple[str, ...] = Field((), description="Steps that `tfp calibrate` has done.")
+    calibrated: tuple[str, ...] = Field(
+        default=(), description="Steps that `tfp calibrate` has done."
+    )
 
     def motion_limits(self) -> Limits:
         """The limits of all seven joints."""

@@ -18,9 +18,14 @@ _COMMAND_TIMEOUT = 1 << 6
 class Gripper(Section):
     """The gripper on the flange."""
 
-    model: Literal["G1", "G2"] = Field("G1", description="Start the vendor's driver for the same.")
+    model: Literal["G1", "G2"] = Field(
+        default="G1", description="Start the vendor's driver for the same."
+    )
     stroke_m: float | None = Field(
-        None, gt=0, le=0.2, description="Full opening. Unset: 0.06 for a G1, 0.104 for a G2."
+        default=None,
+        gt=0,
+        le=0.2,
+        description="Full opening. Unset: 0.06 for a G1, 0.104 for a G2.",
     )
 
     @property
@@ -32,10 +37,10 @@ class Motors(Section):
     """Status bits that are no fault. Every other bit latches one."""
 
     ignored_arm_bits: int = Field(
-        _COMMAND_TIMEOUT, ge=0, description="Mask for the six arm motors. 64 means idle."
+        default=_COMMAND_TIMEOUT, ge=0, description="Mask for the six arm motors. 64 means idle."
     )
     ignored_gripper_bits: int | None = Field(
-        None, ge=0, description="Mask for the gripper. Unset: 64, and for a G2 also 8."
+        default=None, ge=0, description="Mask for the gripper. Unset: 64, and for a G2 also 8."
     )
 
     def ignored(self, gripper: Gripper) -> tuple[int, ...]:
@@ -49,48 +54,55 @@ class Tracker(Section):
     """What the output of the vendor's joint tracker must satisfy to reach the motors."""
 
     alignment_rad: float = Field(
-        GateSettings.alignment_rad,
+        default=GateSettings.alignment_rad,
         gt=0,
         le=0.2,
         description="Output is first forwarded once it is this near the measured pose.",
     )
     max_gap_rad: float = Field(
-        GateSettings.max_gap_rad,
+        default=GateSettings.max_gap_rad,
         gt=0,
         le=1,
         description="Output further than this from the target or the arm is never forwarded.",
     )
     max_jump_rad: float = Field(
-        GateSettings.max_jump_rad,
+        default=GateSettings.max_jump_rad,
         gt=0,
         le=1,
         description="Largest step between outputs, on top of 3 rad/s for the time between them.",
     )
     timeout_s: float = Field(
-        GateSettings.timeout_s, gt=0, description="The tracker may be silent for this long."
+        default=GateSettings.timeout_s, gt=0, description="The tracker may be silent for this long."
     )
-    max_kp: float = Field(GateSettings.max_kp, gt=0, description="Largest stiffness, N m/rad.")
-    max_kd: float = Field(GateSettings.max_kd, gt=0, description="Largest damping, N m s/rad.")
+    max_kp: float = Field(
+        default=GateSettings.max_kp, gt=0, description="Largest stiffness, N m/rad."
+    )
+    max_kd: float = Field(
+        default=GateSettings.max_kd, gt=0, description="Largest damping, N m s/rad."
+    )
     max_torque_nm: float = Field(
-        GateSettings.max_torque_nm, gt=0, description="Largest feed-forward torque."
+        default=GateSettings.max_torque_nm, gt=0, description="Largest feed-forward torque."
     )
 
 
 class Ros1(Section):
     """For `link: ros1`. The relay's own flags name the ROS 1 topics."""
 
-    socket: str = Field(names.SOCKET, min_length=1, description="The relay's Unix socket.")
+    socket: str = Field(default=names.SOCKET, min_length=1, description="The relay's Unix socket.")
 
 
 class Ros2(Section):
     """For `link: ros2`: the vendor's topics."""
 
-    joint_states: str = Field(names.TOPICS["joint_states"], description="From the arm.")
-    gripper_stroke: str = Field(names.TOPICS["gripper_stroke"], description="From the arm.")
-    arm_status: str = Field(names.TOPICS["arm_status"], description="From the arm.")
-    tracker_target: str = Field(names.TOPICS["tracker_target"], description="To the tracker.")
-    tracker_output: str = Field(
-        names.TOPICS["tracker_output"], description="From the tracker. Remap its output to this."
+    joint_states: str = Field(default=names.TOPICS["joint_states"], description="From the arm.")
+    gripper_stroke: str = Field(default=names.TOPICS["gripper_stroke"], description="From the arm.")
+    arm_status: str = Field(default=names.TOPICS["arm_status"], description="From the arm.")
+    tracker_target: str = Field(
+        default=names.TOPICS["tracker_target"], description="To the tracker."
     )
-    arm_command: str = Field(names.TOPICS["arm_command"], description="To the arm.")
-    gripper_command: str = Field(names.TOPICS["gripper_command"], description="To the arm.")
+    tracker_output: str = Field(
+        default=names.TOPICS["tracker_output"],
+        description="From the tracker. Remap its output to this.",
+    )
+    arm_command: str = Field(default=names.TOPICS["arm_command"], description="To the arm.")
+    gripper_command: str = Field(default=names.TOPICS["gripper_command"], description="To the arm.")
