@@ -1,9 +1,12 @@
 """Small made-up takes with known content, for tests of anything that reads bags."""
 
+import json
+
 import numpy as np
+from rosbags import rosbag1, rosbag2
 
 from tfp_core.bags import BagWriter, TakeInfo
-from tfp_core.bags.definitions import IMAGE, JOINT_STATE
+from tfp_core.bags.definitions import IMAGE, JOINT_STATE, standard_types
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import TaskConfig
 
@@ -67,10 +70,44 @@ def messages(duration_s=6.0, hold_s=3.0, **replaced):
 
 def write_take(path, rows=None, **take):
     take = {"origin": "real", "source": "teleop", "outcome": "success", **take}
-    interrupted = take.pop("interrupted", "")
     with BagWriter(path, TakeInfo.for_task(CONFIG, **take)) as writer:
         for topic, kind, log_time_ns, data in messages() if rows is None else rows:
             writer.add_topic(topic, kind)
             writer.write(topic, log_time_ns, data)
-        writer.close(interrupted=interrupted)
+    return path
+
+
+def write_foreign(path, kind, rows):
+    """The same messages as another recorder would leave them. Returns the bag's path."""
+    types = standard_types()
+    if kind == "split":
+        half = len(rows) // 2
+        write_foreign(path, "mcap", rows[:half])
+        second = write_foreign(path.with_name(".second"), "mcap", rows[half:])
+        next(path.glob("*.mcap")).rename(path / f"{path.name}_0.mcap")
+        next(second.glob("*.mcap")).rename(path / f"{path.name}_1.mcap")
+        files = [f"{path.name}_{number}.mcap" for number in (0, 1)]
+        about = {"relative_file_paths": files, "topics_with_message_count": []}
+        (path / "metadata.yaml").write_text(json.dumps({"rosbag2_bagfile_information": about}))
+        return path
+    if kind.startswith("ros1"):
+        path = path.with_suffix(".bag")
+        writer = rosbag1.Writer(path)
+        writer.chunk_threshold = 10_000
+        if kind != "ros1":
+            writer.set_compression(writer.CompressionFormat[kind.removeprefix("ros1-").upper()])
+    else:
+        plugin = rosbag2.StoragePlugin["MCAP" if kind == "mcap" else "SQLITE3"]
+        writer = rosbag2.Writer(path, version=9, storage_plugin=plugin)
+        if kind.startswith("zstd"):
+            mode = rosbag2.CompressionMode[kind.removeprefix("zstd-").upper()]
+            writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
+    ros1, connections = kind.startswith("ros1"), {}
+    with writer:
+        for topic, name, log_time_ns, data in rows:
+            if topic not in connections:
+                store = standard_types(ros1)
+                connections[topic] = writer.add_connection(topic, name, typestore=store)
+            payload = types.cdr_to_ros1(data, name) if ros1 else data
+            writer.write(connections[topic], log_time_ns, payload)
     return path

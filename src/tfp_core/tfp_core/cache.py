@@ -21,6 +21,6 @@ def cache_dir(kind: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise TfpError(
-            f"{folder}: cannot be created: {error.strerror}. Set TFP_CACHE_DIR to a writable folder."
+            f"{folder}: cannot be created: {error.strerror}. Set TFP_CACHE_DIR to another folder."
         ) from error
     return folder

@@ -13,7 +13,7 @@ ANNOTATIONS_FORMAT = 1
 
 
 class Annotations(Stored):
-    """Each hold runs from one event to the next: the first to the second, the third to the fourth."""
+    """The events are the starts and ends of the task's holds; see `holds.hold_spans`."""
 
     format: Literal[1] = 1
     events: tuple[TakeEvent, ...] = ()  # names may be empty

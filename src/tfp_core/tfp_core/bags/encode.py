@@ -15,7 +15,7 @@ _CDR_HEADER = b"\x00\x01\x00\x00"
 
 
 class _Message:
-    """A message that starts with a `std_msgs/Header`. Fields align from the end of `_CDR_HEADER`."""
+    """A message that starts with a header. Fields align from the end of `_CDR_HEADER`."""
 
     def __init__(self, stamp_ns: int, frame_id: str) -> None:
         self._out = bytearray(_CDR_HEADER + struct.pack("<iI", *divmod(int(stamp_ns), NS_PER_S)))

@@ -52,10 +52,15 @@ def hold_label(index: int, count: int) -> str:
     return "the hold" if count == 1 else f"hold {index + 1}"
 
 
-def between_events(events: Sequence[TakeEvent]) -> tuple[float, ...]:
-    """From the first event to the second, from the third to the fourth, and so on."""
+def hold_spans(events: int, holds: int) -> list[tuple[int, int]]:
+    """Which events start and end each hold: in pairs, or with one to spare, each to the next."""
+    step = 1 if events == holds + 1 else 2
+    return [(start, start + 1) for start in range(0, events - 1, step)]
+
+
+def between_events(events: Sequence[TakeEvent], holds: int) -> tuple[float, ...]:
     stamps = sorted(event.stamp_ns for event in events)
-    return tuple(to_s(end - start) for start, end in zip(stamps[::2], stamps[1::2], strict=False))
+    return tuple(to_s(stamps[end] - stamps[start]) for start, end in hold_spans(len(stamps), holds))
 
 
 def _reach(path: NDArray[np.float32]) -> NDArray[np.int64]:
@@ -103,13 +108,13 @@ def measure_holds(
 ) -> Holds:
     """The `count` holds that the task has; with a `count` of 0, only those that are on record."""
     if annotations and len(annotations.events) > 1:
-        return Holds(between_events(annotations.events), "annotations", exact=True)
-    if take and take.quantities_s:
+        return Holds(between_events(annotations.events, count), "annotations", exact=True)
+    if take and take.quantities_s and count in (0, len(take.quantities_s)):
         measured = tuple(value for value in take.quantities_s.values() if value is not None)
         return Holds(measured, "simulator", exact=True)
     markers = [event for event in take.events if event.name == MARKER] if take else []
-    if markers and len(markers) == 2 * (count or len(markers) // 2):
-        return Holds(between_events(markers), "markers", exact=True)
+    if len(markers) > 1 and (count == 0 or len(markers) in (count + 1, 2 * count)):
+        return Holds(between_events(markers, count), "markers", exact=True)
     if motion is None or count == 0:
         return Holds()
     pauses = longest_pauses(motion, count)

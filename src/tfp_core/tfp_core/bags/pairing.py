@@ -27,7 +27,7 @@ _ONE_CLOCK = "Stamp every stream from one clock (check use_sim_time and the driv
 
 @dataclass(frozen=True)
 class Pairing:
-    """N observations: their stamps, and for each of `Tracks.observed` the row that goes with them."""
+    """N observations: their stamps, and the row of each of `Tracks.observed` that they use."""
 
     stamps_ns: NDArray[np.int64]  # (N,)
     rows: NDArray[np.int64]  # (N, tracks)

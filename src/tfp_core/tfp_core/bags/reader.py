@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from collections import Counter
@@ -107,6 +108,10 @@ class Bag:
             raise Damaged("is not an MCAP, SQLite or ROS 1 bag" if start else "is empty")
         journal = file.with_name(file.name + "-wal")
         if not journal.is_file() or journal.stat().st_size == 0:
+            if torn := sqlite_file.torn_bytes(file):
+                if file != (copy := self._scratch_file(file.name)):
+                    file = shutil.copyfile(file, copy)
+                os.truncate(file, file.stat().st_size - torn)
             return sqlite_file.SqliteFile(file)
         self._damage.append(
             f"{file.name} was never closed; its last messages are in {journal.name}"

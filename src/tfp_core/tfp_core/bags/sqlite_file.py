@@ -15,6 +15,13 @@ MAGIC = b"SQLite format 3\0"
 _DAMAGED = "is cut off or damaged; read as far as it goes"
 
 
+def torn_bytes(path: Path) -> int:
+    """The length of a last page that is cut short, which SQLite would silently fill with zeros."""
+    with path.open("rb") as file:
+        stated = int.from_bytes(file.read(18)[16:], "big")
+    return path.stat().st_size % (stated if stated > 1 else 65536)
+
+
 class SqliteFile(Storage):
     """`private` says that the file is our own copy, into which SQLite may replay a journal."""
 

@@ -98,7 +98,7 @@ def admit_stamps(
     clock = _arrival_clock_ns(as_array, np.array(logs, np.int64)).tolist()
     steps = np.diff(as_array)
     period_ns = int(np.median(steps[steps > 0])) if (steps > 0).any() else 0
-    guard, kept, run = StampGuard(), [], list[int]()
+    guard, kept, run = StampGuard(), list[int](), list[int]()
     before_run: Counter[str] = Counter()
     for index, stamp in enumerate(stamps):
         last_ns = guard.last_ns or 0

@@ -141,23 +141,23 @@ class BagWriter:
             raise self._failure from error
 
     def add_topic(
-        self, name: str, type: str, definition: str | None = None, *, latched: bool = False
+        self, name: str, type_name: str, definition: str | None = None, *, latched: bool = False
     ) -> None:
         """Declare a topic. A type that ROS does not ship needs its `message_definition`."""
-        name, type = _absolute(name), full_type(type)
+        name, kind = _absolute(name), full_type(type_name)
         if name in self._channels:
-            if self._channels[name].type != type:
+            if self._channels[name].type != kind:
                 raise TfpError(f"{name}: is already recorded as {self._channels[name].type}.")
             return
         qos = _LATCHED_QOS if latched else ""
         with self._writing():
-            if type not in self._schemas:
-                text = message_definition(type) if definition is None else definition
-                self._schemas[type] = self._mcap.register_schema(type, "ros2msg", text.encode())
+            if kind not in self._schemas:
+                text = message_definition(kind) if definition is None else definition
+                self._schemas[kind] = self._mcap.register_schema(kind, "ros2msg", text.encode())
             channel_id = self._mcap.register_channel(
-                name, "cdr", self._schemas[type], {"offered_qos_profiles": qos}
+                name, "cdr", self._schemas[kind], {"offered_qos_profiles": qos}
             )
-        self._channels[name] = _Channel(channel_id, type, qos)
+        self._channels[name] = _Channel(channel_id, kind, qos)
 
     def write(self, topic: str, log_time_ns: int, data: bytes) -> None:
         """Append a serialised message. `log_time_ns` is when it arrived, and paces playback."""
@@ -194,7 +194,7 @@ class BagWriter:
         if self.closed:
             return
         self.take = self.take.updated(**take_updates)
-        self.flush()
+        self.flush(sync=True)  # the take may claim to be whole only once its messages are safe
         with self._writing():
             self._describe(self.take)
             self._mcap.finish()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tfp_core.bags import Bag, TakeEvent, TakeInfo
 from tfp_core.bags.annotations import Annotations, read_annotations
-from tfp_core.bags.holds import Holds, between_events
+from tfp_core.bags.holds import Holds, between_events, hold_spans
 from tfp_core.bags.quality import task_holds
 from tfp_core.bags.streams import Streams, guess_streams, resolve_streams
 from tfp_core.bags.take import Outcome
@@ -107,17 +107,26 @@ class Marks:
     @property
     def named(self) -> tuple[TakeEvent, ...]:
         """The events, those without a name called after their place."""
+        names = {}
+        for number, (start, end) in enumerate(self.spans, start=1):
+            names.update({start: f"hold{number}_start", end: f"hold{number}_end"})
         return tuple(
-            TakeEvent(
-                name=e.name or f"hold{i // 2 + 1}_{'end' if i % 2 else 'start'}",
-                stamp_ns=e.stamp_ns,
-            )
-            for i, e in enumerate(self.events)
+            TakeEvent(name=event.name or names.get(place, "start"), stamp_ns=event.stamp_ns)
+            for place, event in enumerate(self.events)
         )
 
     @property
+    def spans(self) -> list[tuple[int, int]]:
+        return hold_spans(len(self.events), len(self.targets_s))
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the last event starts a hold that nothing ends."""
+        return len(self.events) != (self.spans[-1][1] + 1 if self.spans else 0)
+
+    @property
     def holds_s(self) -> tuple[float, ...]:
-        return between_events(self.events)
+        return between_events(self.events, len(self.targets_s))
 
     @property
     def misses(self) -> list[str]:

@@ -74,8 +74,8 @@ class Screen:
 
         cells = ["─"] * columns
         places = [cell(self._frames.nearest(event.stamp_ns)) for event in self._marks.events]
-        for start, end in zip(places[::2], places[1::2], strict=False):
-            cells[start:end] = "━" * (end - start)
+        for start, end in self._marks.spans:
+            cells[places[start] : places[end]] = "━" * (places[end] - places[start])
         for place in places:
             cells[place] = "┃"
         cells[cell(self.frame)] = "●"

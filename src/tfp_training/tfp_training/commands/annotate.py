@@ -60,7 +60,7 @@ def _by_arguments(
     if places:
         with contextlib.closing(Frames(path, config)) as frames:
             marks.events = sorted(map(frames.parse_mark, places), key=lambda event: event.stamp_ns)
-        if len(places) % 2 or len({event.stamp_ns for event in marks.events}) < len(places):
+        if marks.unfinished or len({event.stamp_ns for event in marks.events}) < len(places):
             raise TfpError(
                 f"{path}: give each hold two --mark, its start and its end, on different frames."
             )
@@ -108,7 +108,9 @@ def command(
     ] = None,
     mark: Annotated[
         list[str] | None,
-        typer.Option(help="[NAME=]FRAME or [NAME=]SECONDSs, twice a hold. Replaces earlier marks."),
+        typer.Option(
+            help="[NAME=]FRAME or [NAME=]SECONDSs, for each event. Replaces earlier marks."
+        ),
     ] = None,
     outcome: Annotated[
         Verdict | None, typer.Option(help="Your verdict, whatever the timing.")

@@ -63,6 +63,4 @@ def command(
         result = export_takes(bags, config, out, options, lambda done: update(done, ""))
     for note in result.notes:
         print(f"Note: {note}", file=sys.stderr)
-    print(
-        f"Exported {result.episodes} episodes ({result.frames} frames at {result.fps} fps) to {out}."
-    )
+    print(f"Exported {result.episodes} episodes, {result.frames} frames, {result.fps} fps: {out}")

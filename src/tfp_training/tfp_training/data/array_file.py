@@ -45,9 +45,10 @@ def write_arrays(
     path: Path, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any] | Streamed]
 ) -> None:
     """Replace `path` in one step: readers, and other writers, see the old file or the new one."""
-    descriptor, partial = tempfile.mkstemp(PARTIAL_SUFFIX, dir=path.parent)
+    descriptor, scratch = tempfile.mkstemp(PARTIAL_SUFFIX, dir=path.parent)
+    partial = Path(scratch)  # not named by process id: hosts and containers may share the folder
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             places = {}
             for name, array in arrays.items():
                 file.write(bytes(-file.tell() % _ALIGNMENT))
@@ -57,10 +58,10 @@ def write_arrays(
             file.write(text + _TRAILER.pack(len(text), _MAGIC))
             file.flush()
             os.fsync(descriptor)  # or a power cut could leave a good name on zeros
-        os.chmod(partial, path.parent.stat().st_mode & 0o666)  # a shared cache stays shared
-        os.replace(partial, path)
+        partial.chmod(path.parent.stat().st_mode & 0o666)  # a shared cache stays shared
+        partial.replace(path)
     finally:
-        Path(partial).unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def _map(descriptor: int, size: int) -> NDArray[np.uint8]:

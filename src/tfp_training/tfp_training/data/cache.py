@@ -90,14 +90,14 @@ class EpisodeCache:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with decode_bag(bag, self._config, self._folder) as (aligned, arrays):
-                facts = dict(
-                    fingerprint=aligned.fingerprint,
-                    warnings=aligned.warnings,
-                    signature=signature,
-                    origin=bag.take.origin if bag.take else "unknown",
-                    instruction=bag.take.instruction if bag.take else "",
-                    standing=vars(Standing.of(bag)),
-                )
+                facts = {
+                    "fingerprint": aligned.fingerprint,
+                    "warnings": aligned.warnings,
+                    "signature": signature,
+                    "origin": bag.take.origin if bag.take else "unknown",
+                    "instruction": bag.take.instruction if bag.take else "",
+                    "standing": vars(Standing.of(bag)),
+                }
                 write_arrays(entry, facts, arrays)
             self._newest_s = entry.stat().st_mtime
         except OSError as error:

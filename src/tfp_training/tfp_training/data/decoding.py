@@ -87,7 +87,7 @@ def align_bag(bag: Bag, config: TaskConfig, on_frame: Callable[[str, Any], None]
     cameras = len(tracks.cameras)
     states = np.hstack(values[cameras:])[:, columns].astype(np.float32)
     # Checksums of the pictures as recorded, so that neither a crop nor a JPEG decoder changes it.
-    content = b"".join(part.tobytes() for part in (paired.stamps_ns, states, *values[:cameras]))
+    content = paired.stamps_ns.tobytes() + states.tobytes() + np.hstack(values[:cameras]).tobytes()
     return AlignedBag(
         paired.stamps_ns,
         {name: t.indices[paired.rows[:, i]] for i, (name, t) in enumerate(tracks.cameras.items())},

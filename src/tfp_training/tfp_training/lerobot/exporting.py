@@ -149,7 +149,7 @@ def export_takes(
         )
     if exporter.drift_s > _DRIFT_NOTED_S:
         exporter.notes.append(
-            f"LeRobot counts time by frames, which here is wrong by up to {exporter.drift_s:.2f} s. "
-            f"The true times are in '{STAMP_COLUMN}'; --fps {sink.fps} would resample to an even rate."
+            f"LeRobot counts time by frames, here wrong by up to {exporter.drift_s:.2f} s. "
+            f"The true times are in '{STAMP_COLUMN}'; --fps {sink.fps} resamples them evenly."
         )
     return Exported(len(takes), sink.frames, sink.fps, exporter.notes)

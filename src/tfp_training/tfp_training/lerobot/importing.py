@@ -66,11 +66,12 @@ def _rate_mismatch(labelled_hz: float, true_hz: float) -> list[str]:
     if abs(true_hz / labelled_hz - 1) <= _RATE_TOLERANCE:
         return []
     factor = true_hz / labelled_hz
-    return [
+    note = (
         f"The data set is labelled {labelled_hz:g} fps but runs at {true_hz:.3g} Hz, a factor of "
         f"{factor:.3g}: by its label, a hold of 3 s would read {3 * factor:.3g} s. The takes use "
         "the true rate."
-    ]
+    )
+    return [note]
 
 
 def _exported_takes(source: Source) -> list[TakeInfo]:
@@ -124,12 +125,10 @@ class _Importer:
 
     def _place_actions(self, key: str, count: int) -> None:
         names = self.source.names(key, count)
-        if count == len(self.joints) and (self.options.action_key or names is None):
-            if set(names or ()) != set(self.joints):
-                names = self.joints
-                self.notes.append(
-                    f"'{key}' is taken to be positions of the state's joints, in order."
-                )
+        by_position = names is None or (self.options.action_key and set(names) != set(self.joints))
+        if by_position and count == len(self.joints):
+            names = self.joints
+            self.notes.append(f"'{key}' is taken to be positions of the state's joints, in order.")
         if names and set(names) <= set(self.joints):
             self.vectors[_COMMANDS] = key, names
         else:

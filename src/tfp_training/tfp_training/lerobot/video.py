@@ -27,7 +27,8 @@ def read_frames(
                 raise TfpError(f"{path}: its frames are over {MAX_IMAGE_PIXELS:,} pixels.")
             container.seek(max(0, int(times_s[0] / stream.time_base)), stream=stream)
             frames: Iterator[Any] = container.decode(stream)
-            current, following = next(frames, None), next(frames, None)
+            current: Any = next(frames, None)
+            following = next(frames, None)
             for time_s in times_s.tolist():
                 while following and abs(following.time - time_s) <= abs(current.time - time_s):
                     current, following = following, next(frames, None)
