@@ -25,7 +25,7 @@ _ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader", "urdf")
 def _verbs() -> dict[str, str]:
     """Verb to module. The module has a docstring and a typer-annotated function `command`."""
     verbs = {
-        module.name.rstrip("_"): f"{commands.__name__}.{module.name}"
+        module.name.rstrip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"
         for module in pkgutil.iter_modules(commands.__path__)
     }
     verbs.update({point.name: point.module for point in entry_points(group=ENTRY_POINT_GROUP)})

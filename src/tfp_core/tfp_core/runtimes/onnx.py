@@ -52,7 +52,7 @@ class OnnxRuntime:
     def infer(
         self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
     ) -> Inference:
-        given = {
+        given: dict[str, np.ndarray] = {
             "joints": observation.state.astype(np.float32),
             "memory": memory,
             "dt_s": np.array(dt_s, np.float32),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,7 +37,9 @@ class Batch:
 
     def to(self, device: torch.device) -> Batch:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        moved = {k: v.to(device) for k, v in values.items() if isinstance(v, Tensor)}
+        moved: dict[str, Any] = {
+            k: v.to(device) for k, v in values.items() if isinstance(v, Tensor)
+        }
         images = {name: image.to(device) for name, image in self.images.items()}
         return replace(self, images=images, **moved)
 
@@ -53,7 +56,7 @@ def _augment_into(
     height, width = out.shape[1:3]
     corners = rng.integers(2 * shift + 1, size=(len(frames), 2)).tolist()
     for target, frame, (top, left) in zip(out, frames.tolist(), corners, strict=True):
-        padded = cv2.copyMakeBorder(source[frame], *[shift] * 4, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(source[frame], shift, shift, shift, shift, cv2.BORDER_REPLICATE)
         target[:] = padded[top : top + height, left : left + width]
     if jitter:
         gains = rng.uniform(1 - jitter, 1 + jitter, size=3)
@@ -87,7 +90,8 @@ def make_batch(
         for camera in config.cameras
     }
     offsets_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
-    count, start, rows = training.queries_per_episode, 0, []
+    count, start = training.queries_per_episode, 0
+    rows: list[tuple[NDArray[Any], ...]] = []
 
     def add_pictures(
         episode: Episode, frames: NDArray[np.intp], first: int, rng: np.random.Generator
@@ -100,8 +104,8 @@ def make_batch(
         episode, end = history.episode, start + len(history)
         if pooled is None:
             add_pictures(episode, history.frames, start, rng)
-        states = episode.states[history.frames]
-        states = states + state_noise * rng.normal(0, statistics.state_scale, states.shape)
+        measured = episode.states[history.frames]
+        states = measured + state_noise * rng.normal(0, statistics.state_scale, measured.shape)
         queries = np.resize(rng.permutation(len(history)), count)
         if pooled is not None:
             add_pictures(episode, history.frames[queries], len(rows) * count, rng)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,6 +40,12 @@ def learning_rate(step: int, config: TrainingConfig) -> float:
     return config.learning_rate * warmup * (1 + math.cos(math.pi * step / config.steps)) / 2
 
 
+class _Prepared(NamedTuple):
+    batch: Batch
+    starts: list[bool]  # for each history, whether it begins an episode
+    progress: list[tuple[int, int]]  # the lanes' place once this batch is used
+
+
 class Trainer:
     """Owns the weights, their average, the optimiser and the place in the data."""
 
@@ -61,6 +69,9 @@ class Trainer:
             accelerator.process_index * share, (accelerator.process_index + 1) * share
         )
         self._lanes = Lanes(episodes, info.config)
+        self._progress = list(self._lanes.progress)
+        self._loader = ThreadPoolExecutor(1, "batches")
+        self._ahead: Future[_Prepared] | None = None
         self._carried = policy.memory.initial_state(share, accelerator.device)
 
         self._local_loss = HistoryLoss(policy).to(accelerator.device)
@@ -69,7 +80,7 @@ class Trainer:
             self._pooled = FeatureCache(policy.backbone, info.config, accelerator.device)
         self._weights = trained_weights(policy)
         self.average = {name: value.detach().clone() for name, value in self._weights.items()}
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [w for w in self._weights.values() if w.ndim > 1]},
             {"params": [w for w in self._weights.values() if w.ndim <= 1], "weight_decay": 0.0},
         ]
@@ -78,19 +89,26 @@ class Trainer:
         )
         self._loss, self._optimiser = accelerator.prepare(self._local_loss, self._adam)
 
-    def next_batch(self) -> Batch:
-        """This process's share of the next global batch."""
+    def _prepare(self, step: int) -> _Prepared:
         segments = self._lanes.advance()[self._mine]
-        self._carried[[starts for _, starts in segments]] = 0
         rngs = [
-            np.random.default_rng([self._recipe.seed, Purpose.BATCH, self.step, lane])
+            np.random.default_rng([self._recipe.seed, Purpose.BATCH, step, lane])
             for lane in range(self._mine.start, self._mine.stop)
         ]
         histories = [history for history, _ in segments]
         batch = make_batch(
             histories, rngs, self.info.config, self.info.statistics, pooled=self._pooled
         )
-        return batch.to(self._accelerator.device)
+        return _Prepared(batch, [starts for _, starts in segments], list(self._lanes.progress))
+
+    def next_batch(self) -> Batch:
+        """This process's share of the next global batch. The one after is prepared meanwhile."""
+        prepared = self._ahead.result() if self._ahead else self._prepare(self.step)
+        if self._pooled is None:  # filling a feature cache runs the model, which is busy
+            self._ahead = self._loader.submit(self._prepare, self.step + 1)
+        self._progress = prepared.progress
+        self._carried[prepared.starts] = 0
+        return prepared.batch.to(self._accelerator.device)
 
     def learn(self, batch: Batch) -> float:
         """Take one step, and return the global batch's loss."""
@@ -159,7 +177,7 @@ class Trainer:
         metadata = {
             "format": RESUME_FORMAT,
             "step": str(self.step),
-            "lanes": json.dumps(self._lanes.progress),
+            "lanes": json.dumps(self._progress),
             "scaler": json.dumps(scaler.state_dict() if scaler else {}),
             "info": self.info.model_dump_json(),
             "base": self._local_loss.policy.backbone.base_fingerprint(),
@@ -167,6 +185,7 @@ class Trainer:
         save_tensors(tensors, path, metadata)
 
     def load_state(self, path: Path) -> None:
+        """Continue from a saved state. Call this before the first batch."""
         tensors, metadata = read_tensors(path)
         require_same_base(self._local_loss.policy, path, metadata)
         self.step = int(metadata["step"])
