@@ -22,5 +22,6 @@ setup(
             "player = tfp_policy.player_node:main",
         ],
         "tfp.commands": ["run = tfp_policy.run_command"],
+        "tfp.benchmarks": ["graph = tfp_policy.bench.graph:measure_graph"],
     },
 )

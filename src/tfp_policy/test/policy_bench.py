@@ -116,7 +116,8 @@ class Bench:
 
     def close(self):
         self.policy.stop("The test is over.")
-        self.until(lambda: not self.policy.busy)
+        for _ in range(20):  # lets the last result be delivered
+            self.executor.spin_once(timeout_sec=0)
         self.executor.shutdown()
         self.client.destroy()
         self.policy.destroy_node()

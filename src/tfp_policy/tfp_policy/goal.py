@@ -7,12 +7,12 @@ import uuid
 
 from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
-from rclpy.task import Future
 
 from tfp_core.runner import Runner
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ArmStatus, EpisodeEvent, MemoryState
+from tfp_policy.deferred_action import Finish
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.episode import Answer, LiveEpisode
 from tfp_policy.live.watch import Ending, EpisodeWatch
@@ -26,12 +26,13 @@ _CADENCE_MARGIN = 1.2
 
 
 class Goal:
-    """Runs an episode and decides when it ends. `result` completes then."""
+    """Runs an episode and decides when it ends. `finish` gets the result then."""
 
     def __init__(
         self,
         node: Node,
         handle: ServerGoalHandle,
+        finish: Finish,
         runner: Runner,
         inputs: Inputs,
         outputs: Outputs,
@@ -40,7 +41,7 @@ class Goal:
     ) -> None:
         request = handle.request
         self.id: str = request.episode_id or uuid.uuid4().hex[:12]
-        self.result = Future(executor=node.executor)
+        self.ended, self._finish = False, finish
         self.latest: MemoryState | None = None
         self._node, self._handle, self._inputs, self._outputs = node, handle, inputs, outputs
         self._info, self._settings = runner.info, settings
@@ -144,8 +145,9 @@ class Goal:
             )
 
     def end(self, ending: Ending) -> None:
-        if self.result.done():
+        if self.ended:
             return
+        self.ended = True
         self.episode.stop()
         summary = f"{ending.reason}: {ending.detail}" if ending.detail else ending.reason
         self._outputs.event(self.id, EpisodeEvent.ENDED, summary)
@@ -158,7 +160,8 @@ class Goal:
             self._handle.abort()
         rejected = self.episode.feed.rejected().values()
         counts = {"outside_cadence": self._outside_cadence, "unreadable": self.episode.unreadable}
-        self.result.set_result(
+        counts |= {f"received {topic}": n for topic, n in self.episode.feed.received.items()}
+        self._finish(
             RunEpisode.Result(
                 episode_id=self.id,
                 reason=ending.reason,

@@ -17,6 +17,17 @@ from tfp_ros import qos
 from tfp_ros.convert import to_duration, to_header, to_key_values, to_time
 
 
+def chunk_message(chunk: Chunk) -> ActionChunk:
+    header = to_header(chunk.stamp_ns)
+    offsets_ns = (chunk.times_ns - chunk.stamp_ns).tolist()
+    points = [
+        JointTrajectoryPoint(positions=array("d", row), time_from_start=to_duration(offset_ns))
+        for row, offset_ns in zip(chunk.positions.tolist(), offsets_ns, strict=True)
+    ]
+    trajectory = JointTrajectory(header=header, joint_names=list(chunk.joint_names), points=points)
+    return ActionChunk(header=header, episode_id=chunk.episode_id, trajectory=trajectory)
+
+
 class Outputs:
     """Chunks, memory, events and diagnostics."""
 
@@ -30,23 +41,10 @@ class Outputs:
     def _now_ns(self) -> int:
         return int(self._node.get_clock().now().nanoseconds)
 
-    def chunk(self, chunk: Chunk) -> None:
-        header = to_header(chunk.stamp_ns)
-        offsets_ns = (chunk.times_ns - chunk.stamp_ns).tolist()
-        points = [
-            JointTrajectoryPoint(positions=array("d", row), time_from_start=to_duration(offset_ns))
-            for row, offset_ns in zip(chunk.positions.tolist(), offsets_ns, strict=True)
-        ]
-        names = list(chunk.joint_names)
-        trajectory = JointTrajectory(header=header, joint_names=names, points=points)
-        self._chunks.publish(
-            ActionChunk(header=header, episode_id=chunk.episode_id, trajectory=trajectory)
-        )
-
     def answer(self, answer: Answer) -> MemoryState:
         """Publish the chunk first, then the memory, which is returned."""
         query, stamps_ns = answer.query, answer.source.stamps_ns
-        self.chunk(query.chunk)
+        self._chunks.publish(chunk_message(query.chunk))
         state = MemoryState(
             header=to_header(query.stamp_ns),
             episode_id=query.chunk.episode_id,

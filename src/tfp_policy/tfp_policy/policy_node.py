@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.action import CancelResponse, GoalResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
@@ -20,6 +20,7 @@ from tfp_core.runner import Runner
 from tfp_core.runtimes import Runtime, make_runtime
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ArmStatus
+from tfp_policy.deferred_action import DeferredActionServer, Finish
 from tfp_policy.goal import Goal
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.watch import Ending
@@ -33,6 +34,7 @@ from tfp_ros.process import Spinner, run_node, steady_timer
 
 _CHECK_PERIOD_S = 0.05
 _HEALTH_PERIOD_S = 1.0
+_FAREWELL_S = 0.3  # for the last result and event to reach the client and the driver
 _COMPLAIN_AFTER_S = 3.0
 _COMPLAIN_EVERY_S = 15.0
 
@@ -56,16 +58,15 @@ class PolicyNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._allow_change)
         self._outputs = Outputs(self)
         self._loaded: _Loaded | None = None
-        self._server: ActionServer | None = None
+        self._server: DeferredActionServer | None = None
         self._goal: Goal | None = None
         self._arm: ArmStatus | None = None
-        self._active = self._busy = False
+        self._active = False
         self._failure = ""
         self._healthy_s = self._complained_s = -math.inf
         self._newest_ns = 0
         self.create_subscription(ArmStatus, "arm_status", self._hear_driver, qos.LATCHED)
-        self._check_timer = steady_timer(self, _CHECK_PERIOD_S, self._check_goal)
-        self._check_timer.cancel()
+        steady_timer(self, _CHECK_PERIOD_S, self._check_goal)
         steady_timer(self, _HEALTH_PERIOD_S, self._check_health)
         if self._settings.activate_on_start:
             if self.trigger_configure() != TransitionCallbackReturn.SUCCESS:
@@ -100,18 +101,18 @@ class PolicyNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             self._loaded = self._load()
-        except Exception as error:  # rclpy would swallow it without a word
+        except Exception as error:  # noqa: BLE001, since rclpy would swallow it without a word
             self._failure = str(error) if isinstance(error, TfpError) else repr(error)
             if self.executor is not None:  # at start-up, the process reports it as it exits
                 self.get_logger().error(self._failure)
             return TransitionCallbackReturn.FAILURE
         if self._server is not None:
             self._server.destroy()
-        self._server = ActionServer(
+        self._server = DeferredActionServer(
             self,
             RunEpisode,
             self._settings.action_name,
-            self._execute,
+            self._begin,
             goal_callback=self._consider,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
@@ -141,8 +142,7 @@ class PolicyNode(LifecycleNode):
 
     @property
     def busy(self) -> bool:
-        """Whether a goal has been accepted and its result not yet handed over."""
-        return self._busy
+        return self._goal is not None and not self._goal.ended
 
     def stop(self, why: str) -> None:
         """Refuse further goals, and end the running one."""
@@ -153,7 +153,7 @@ class PolicyNode(LifecycleNode):
     def _refusal(self, request: RunEpisode.Goal) -> str | None:
         if not self._active or self._loaded is None:
             return "The node is not active."
-        if self._busy:
+        if self.busy:
             return "An episode is running. Cancel it first."
         if not 0 <= request.max_duration_s < math.inf:
             return f"max_duration_s is {request.max_duration_s}. Give a duration, or 0."
@@ -168,34 +168,26 @@ class PolicyNode(LifecycleNode):
         if refusal := self._refusal(request):
             self.get_logger().error(f"Goal refused: {refusal}")
             return GoalResponse.REJECT
-        self._busy = True
         return GoalResponse.ACCEPT
 
-    async def _execute(self, handle: ServerGoalHandle) -> RunEpisode.Result:
-        loaded, settings = self._loaded, self._settings
-        if loaded is None or not self._active:
-            self._busy = False
-            handle.abort()
-            return RunEpisode.Result(reason=RunEpisode.Result.DEACTIVATED)
+    def _begin(self, handle: ServerGoalHandle, finish: Finish) -> None:
+        # This follows `_consider` within one callback, so nothing can have changed since.
+        loaded, settings = cast(_Loaded, self._loaded), self._settings
         runner = Runner(
             loaded.checkpoint, settings.seed, settings.clock_scale, runtime=loaded.runtime
         )
         duration_s = loaded.config.max_duration_s
-        self._goal = Goal(self, handle, runner, loaded.inputs, self._outputs, settings, duration_s)
-        self._check_timer.reset()
-        try:
-            return await self._goal.result
-        finally:
-            self._check_timer.cancel()
-            self._goal, self._busy = None, False
+        self._goal = Goal(
+            self, handle, finish, runner, loaded.inputs, self._outputs, settings, duration_s
+        )
 
     def _check_goal(self) -> None:
-        if self._goal is not None and not self._goal.result.done():
+        if self._goal is not None and self.busy:
             self._goal.check()
 
     def _hear_driver(self, status: ArmStatus) -> None:
         self._arm = status
-        if self._goal is not None:
+        if self._goal is not None and self.busy:
             self._goal.hear_driver(status)
 
     def _check_health(self) -> None:
@@ -211,18 +203,18 @@ class PolicyNode(LifecycleNode):
         if problems and self._active and steady_s - self._complained_s > _COMPLAIN_EVERY_S:
             self._complained_s = steady_s
             self.get_logger().warning("No observations. " + " ".join(problems))
-        if problems and self._goal is None:
+        if problems and not self.busy:
             inputs.renew_feed()  # or a rewound bag's stamps would count as backward for ever
-        latest = self._goal.latest if self._goal else None
+        latest = self._goal.latest if self._goal and self.busy else None
         figures = ("episode_id", "dt_s", "latency_s", "inference_s") if latest else ()
         self._outputs.diagnostics(problems, {name: getattr(latest, name) for name in figures})
 
 
 def _serve(node: PolicyNode, spinner: Spinner) -> int:
     spinner.until_interrupted()
+    deadline_s = time.monotonic() + (_FAREWELL_S if node.busy else 0.0)
     node.stop("The policy node is exiting.")
-    deadline_s = time.monotonic() + 1.0
-    spinner.until(lambda: not node.busy or time.monotonic() > deadline_s)
+    spinner.until(lambda: time.monotonic() >= deadline_s)
     return 0
 
 

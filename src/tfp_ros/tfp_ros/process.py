@@ -61,7 +61,7 @@ def run_node(
 
     ROS stays up after a signal, so `body` and `destroy_node` can still publish and close files.
     `events` asks for rclpy's events executor, where it exists. It takes far less CPU per message,
-    but cannot run a service callback that is a coroutine.
+    but does not suit coroutines: it fails on one in a service, and spins on one that waits.
     """
     os.environ.update(transport_environment())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

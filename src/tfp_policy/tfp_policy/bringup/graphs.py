@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
@@ -62,11 +63,11 @@ def _subset(arguments: BaseModel, part: type[BaseModel]) -> dict[str, Any]:
 
 
 def _robot(arguments: RobotArguments, task: str) -> list[NodeSpec]:
-    simulator = _subset(arguments, SimulatorSettings)
-    if arguments.robot != "sim":
-        if given := sorted(arguments.model_fields_set & simulator.keys()):
-            raise TfpError(f"{given[0]}:= belongs to the simulator. Leave it out with robot:=a1.")
-        simulator = {}
+    simulator = arguments.model_dump(
+        include=set(SimulatorSettings.model_fields), exclude_unset=True
+    )
+    if simulator and arguments.robot != "sim":
+        raise TfpError(f"{min(simulator)}:= belongs to the simulator. Leave it out with robot:=a1.")
     return robot_nodes(load_config(task), arguments.robot, arguments.rig, simulator)
 
 
@@ -105,7 +106,7 @@ def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
             raise TfpError(f"{checkpoint}: {refusal}")
         settings = {"checkpoint": checkpoint, "task": task, "action_name": action}
         nodes.append(_policy(arguments, node, use_sim_time=simulated, **settings))
-    output = os.path.expanduser(arguments.output or f"outputs/{config.name}")
+    output = str(Path(arguments.output or f"outputs/{config.name}").expanduser())
     if arguments.record:
         origin = "simulated" if simulated else "real"
         nodes.append(recorder_node(task, output, origin, "policy", simulated))
@@ -140,7 +141,11 @@ def argument_model(name: str) -> type[BaseModel]:
     """A launch file's arguments, with their types, defaults and descriptions."""
     if name not in launch_names():
         raise TfpError(f"There is no launch '{name}'. {suggest(name, launch_names())}")
-    bases = {"record": RecordArguments, "replay": ReplayArguments, "robot": RobotArguments}
+    bases: dict[str, type[BaseModel]] = {
+        "record": RecordArguments,
+        "replay": ReplayArguments,
+        "robot": RobotArguments,
+    }
     namespace = Field("", description="A ROS namespace for the whole graph.")
     model: type[BaseModel] = create_model(
         name, __base__=bases.get(name, TaskArguments), namespace=(str, namespace)
@@ -148,7 +153,7 @@ def argument_model(name: str) -> type[BaseModel]:
     return model
 
 
-def _sim_domain_id() -> int:
+def sim_domain_id() -> int:
     text = os.environ.get("TFP_SIM_DOMAIN_ID") or str(DEFAULT_SIM_DOMAIN_ID)
     if not text.isdecimal():
         raise TfpError(
@@ -173,10 +178,10 @@ def plan(name: str, given: Mapping[str, str]) -> Graph:
     else:
         nodes = _task_nodes(name, arguments)
     if isolated:
-        environment = isolated_environment(_sim_domain_id())
-    elif os.environ.get("ROS_DOMAIN_ID") == str(_sim_domain_id()):
+        environment = isolated_environment(sim_domain_id())
+    elif os.environ.get("ROS_DOMAIN_ID") == str(sim_domain_id()):
         raise TfpError(
-            f"ROS_DOMAIN_ID={_sim_domain_id()} is the simulator's domain, where a simulation could "
+            f"ROS_DOMAIN_ID={sim_domain_id()} is the simulator's domain, where a simulation could "
             "reach the real arm. Unset it, or set TFP_SIM_DOMAIN_ID to another number."
         )
     else:

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from tfp_core.errors import TfpError
@@ -51,9 +53,16 @@ def node_command(spec: NodeSpec, namespace: str, folder: Path) -> list[str]:
     return command + (["--params-file", str(parameters)] if values else [])
 
 
-def _prepare_child() -> None:
-    # Even if this process is killed outright, its nodes are asked to stop.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+def start(command: list[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Start a node that is asked to stop even if this process is killed outright."""
+    # Looked up before the fork, so that the child needs no lock that another thread may hold.
+    follow_parent = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGTERM)
+    return subprocess.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        preexec_fn=follow_parent,  # noqa: PLW1509
+    )
 
 
 def _stop(children: Children, graph: Graph) -> None:
@@ -69,7 +78,7 @@ def _stop(children: Children, graph: Graph) -> None:
 
 def _in_foreground() -> bool:
     try:
-        with open("/dev/tty", "rb") as terminal:
+        with Path("/dev/tty").open("rb") as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
         return False
@@ -101,9 +110,7 @@ def supervise(graph: Graph) -> int:
         commands = [node_command(spec, graph.namespace, Path(folder)) for spec in graph.nodes]
         try:
             for spec, command in zip(graph.nodes, commands, strict=True):
-                child = subprocess.Popen(
-                    command, env=environment, stdin=subprocess.DEVNULL, preexec_fn=_prepare_child
-                )
+                child = start(command, environment)
                 children.append((spec, child))
             return _watch(children, signals)
         finally:

@@ -36,8 +36,10 @@ class Feed:
         self._changed = threading.Condition()
         self._awaited_ns: int | None = None
         self._closed = False
+        self.received: Counter[str] = Counter()
 
     def add(self, topic: str, stamp_ns: int, data: bytes, now_ns: int) -> None:
+        self.received[topic] += 1
         with self._changed:
             if not self._aligner.add(topic, stamp_ns, data, now_ns):
                 return
@@ -101,6 +103,8 @@ class Feed:
                     f"{self._max_skew_s:g}). Put both on one clock."
                 )
         return reasons or [
-            f"{reference}: its newest frame, stamped {to_s(now_ns - frame_ns):.2f} s before this "
-            "node's clock, is not usable. Check its clock, and use_sim_time."
+            (
+                f"{reference}: its newest frame, stamped {to_s(now_ns - frame_ns):.2f} s before this "
+                "node's clock, is not usable. Check its clock, and use_sim_time."
+            )
         ]

@@ -1,0 +1,81 @@
+"""The live node with pi0.5, and with a server in place of its own weights."""
+
+from contextlib import ExitStack, closing
+
+import pytest
+import rclpy
+
+from policy_bench import Bench
+from served import serving
+from tfp_core.checkpoint import load_checkpoint
+from tfp_core.errors import TfpError
+from tfp_policy.bringup import plan
+from tiny_pi05 import needs_pi05, pi05_config
+from tiny_policies import random_checkpoint, tiny_config
+
+
+@pytest.fixture
+def make():
+    context = rclpy.Context()
+    context.init()
+    with ExitStack() as benches:
+        yield lambda path, **more: benches.enter_context(closing(Bench(context, path, **more)))
+    context.shutdown()
+
+
+def actions(bench, instruction):
+    before = len(bench.chunks)
+    bench.start(instruction=instruction)
+    for t in (0.0, 0.1, 0.35):
+        bench.observe(t)
+    bench.until(lambda: len(bench.chunks) == before + 3)
+    bench.cancel()
+    bench.memory.clear()
+    return [list(p.positions) for chunk in bench.chunks[before:] for p in chunk.trajectory.points]
+
+
+@needs_pi05
+def test_pi05_follows_the_goals_instruction_alike_locally_and_through_a_server(make, tmp_path):
+    checkpoint = random_checkpoint(tmp_path, pi05_config())
+    local = actions(make(tmp_path), "Lift the lid.")
+    with serving(checkpoint) as server:
+        remote = {"server": server.address, "server_timeout_s": 60.0}
+        assert actions(make("not_on_this_computer", **remote), "Lift the lid.") == local
+        default = actions(make("not_on_this_computer", **remote), "")
+    assert default != local and default == actions(make(tmp_path), "Dip it.")
+
+
+def test_a_dead_server_ends_the_episode_with_the_event_that_holds_the_arm(make, tmp_path):
+    with serving(random_checkpoint(tmp_path)) as server:
+        bench = make("", server=server.address, server_timeout_s=60.0)
+        bench.start()
+        bench.observe(0.0)
+    bench.set_clock(0.1)
+    bench.publish(0.1)
+    result = bench.result()
+    assert (result.reason, result.queries) == ("inference_failed", 1)
+    assert f"Server {server.address}: cannot be reached" in result.detail
+    bench.until(lambda: bench.events[-1].kind == "ended")
+    assert server.address in bench.events[-1].detail
+
+
+def test_a_launch_checks_the_servers_checkpoint_and_compares_it_with_a_local_one(tmp_path):
+    with serving(load_checkpoint("tea_steeping")) as server:
+        given = {"server": server.address, "compare": "tea_steeping"}
+        policies = [n.parameters for n in plan("tea_steeping", given).nodes if "policy" in n.name]
+        assert [(p["checkpoint"], p["server"]) for p in policies] == [
+            (f"tfp://{server.address}", ""),
+            ("tea_steeping", ""),
+        ]
+        with pytest.raises(TfpError, match="trained in simulation"):
+            plan("tea_steeping", {**given, "robot": "a1"})
+        with pytest.raises(TfpError, match="Leave checkpoint:= out"):
+            plan("tea_steeping", {**given, "checkpoint": "tea_steeping"})
+
+
+def test_a_lockstep_checkpoint_never_runs_live(make, tmp_path):
+    config = tiny_config()
+    model = config.model.model_copy(update={"lockstep": True, "horizon": 4})
+    random_checkpoint(tmp_path, config.model_copy(update={"model": model}))
+    with pytest.raises(TfpError, match="lockstep"):
+        make(tmp_path)

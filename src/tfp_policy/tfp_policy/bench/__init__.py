@@ -1,0 +1,1 @@
+"""The part of `tfp bench` that needs ROS."""

@@ -1,0 +1,1 @@
+"""What `tfp bench` measures. Each ratio times both of its sides in turn, in one run."""
