@@ -10,7 +10,7 @@ from served import serving
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.errors import TfpError
 from tfp_policy.bringup import plan
-from tiny_pi05 import needs_pi05, pi05_config
+from tiny_pi05 import needs_pi05, pi05_checkpoint
 from tiny_policies import random_checkpoint, tiny_config
 
 
@@ -36,7 +36,7 @@ def actions(bench, instruction):
 
 @needs_pi05
 def test_pi05_follows_the_goals_instruction_alike_locally_and_through_a_server(make, tmp_path):
-    checkpoint = random_checkpoint(tmp_path, pi05_config())
+    checkpoint = pi05_checkpoint(tmp_path)
     local = actions(make(tmp_path), "Lift the lid.")
     with serving(checkpoint) as server:
         remote = {"server": server.address, "server_timeout_s": 60.0}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,6 +34,17 @@ class Checkpoint:
     path: Path
     info: CheckpointInfo
     server: Server | None = None
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the description and the weights, wherever they are."""
+        if self.server is not None:
+            return self.server.identity
+        digest = hashlib.sha256((self.path / INFO_FILE).read_bytes())
+        with (self.path / WEIGHTS_FILE).open("rb") as file:
+            while block := file.read(1 << 22):
+                digest.update(block)
+        return digest.hexdigest()[:32]
 
     @cached_property
     def policy(self) -> Policy:

@@ -56,7 +56,7 @@ def _explain(error: Any, address: str, timeout_s: float) -> TfpError:
     causes = {
         codes.UNAVAILABLE: "cannot be reached. Check the network, and that `tfp serve` runs there.",
         codes.DEADLINE_EXCEEDED: f"gave no answer in {timeout_s:g} s. Check it and the network.",
-        codes.UNIMPLEMENTED: f"does not speak {wire.SERVICE}. Run one release of TFP on both sides.",
+        codes.UNIMPLEMENTED: f"does not speak {wire.SERVICE}. Run the same TFP on both sides.",
     }
     return TfpError(f"Server {address}: {causes.get(error.code(), error.details())}")
 

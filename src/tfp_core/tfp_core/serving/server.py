@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import hmac
 import ipaddress
 import json
@@ -12,7 +11,6 @@ from typing import Any
 import grpc
 
 from tfp_core.checkpoint import Checkpoint
-from tfp_core.checkpoint.store import WEIGHTS_FILE
 from tfp_core.errors import TfpError
 from tfp_core.runner import Runner
 from tfp_core.runtimes import Runtime
@@ -39,21 +37,13 @@ def required_token(host: str) -> str:
     return token
 
 
-def _identity(checkpoint: Checkpoint) -> str:
-    digest = hashlib.sha256(checkpoint.info.model_dump_json().encode())
-    with (checkpoint.path / WEIGHTS_FILE).open("rb") as file:
-        while block := file.read(1 << 22):
-            digest.update(block)
-    return digest.hexdigest()[:32]
-
-
 class InferenceServer:
     """Answers any number of clients, one query at a time. It listens once it has warmed up."""
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime, host: str, port: int) -> None:
         self._token = required_token(host)
         self._checkpoint, self._runtime = checkpoint, runtime
-        self._identity = _identity(checkpoint)
+        self._identity = checkpoint.identity
         # CUDA graphs belong to the thread that recorded them.
         self._worker = ThreadPoolExecutor(1, "inference")
         self._worker.submit(Runner(checkpoint, runtime=runtime).warm_up).result()

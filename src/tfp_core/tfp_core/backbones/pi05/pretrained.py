@@ -1,4 +1,4 @@
-"""transformers' pi0.5 model: from scratch, or with every weight from a base, and never in between."""
+"""transformers' pi0.5 model: wholly from scratch, or with every weight from a base."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""The LIBERO benchmark: its demonstrations as takes, and trials in its simulator."""
