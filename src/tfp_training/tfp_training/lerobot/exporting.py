@@ -21,9 +21,9 @@ from tfp_core.sensing.stamps import NS_PER_S
 from tfp_training.data.cache import Standing
 from tfp_training.data.decoding import AlignedBag, align_bag
 from tfp_training.data.episode import Episode
+from tfp_training.data.folders import new_folder
 from tfp_training.data.loading import check_include, refuse_unwanted
 from tfp_training.data.spool import FrameSpool
-from tfp_training.lerobot.folders import new_folder
 from tfp_training.lerobot.sink import Sink
 from tfp_training.lerobot.source import STAMP_COLUMN, TAKES_FILE
 

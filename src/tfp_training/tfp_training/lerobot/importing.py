@@ -20,8 +20,8 @@ from tfp_core.config import ObservationConfig, TaskConfig, validate
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import NS_PER_S, to_s
+from tfp_training.data.folders import new_folder
 from tfp_training.inspection.draft import config_text, input_size, plain_name
-from tfp_training.lerobot.folders import new_folder
 from tfp_training.lerobot.source import STAMP_COLUMN, TAKES_FILE, Source, SourceEpisode
 
 _START_NS = 1000 * NS_PER_S  # a zero stamp means "no stamp"

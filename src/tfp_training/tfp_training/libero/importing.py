@@ -13,7 +13,7 @@ from tfp_core.bags.definitions import COMPRESSED_IMAGE, JOINT_STATE
 from tfp_core.bags.encode import encode_compressed, encode_joint_state, encode_picture_file
 from tfp_core.config import TaskConfig, load_config
 from tfp_core.errors import TfpError
-from tfp_training.lerobot.folders import new_folder
+from tfp_training.data.folders import new_folder
 from tfp_training.libero.conventions import ACTION_WIDTH, CONFIG, JOINTS, step_stamp_ns
 from tfp_training.libero.demonstrations import Collection, Demonstration
 
