@@ -68,7 +68,7 @@ def test_a_fault_is_named(tmp_path, content, message):
 def test_overrides_and_parents(tmp_path):
     config = load(tmp_path, "extends: tea_steeping\nname: mine", "cameras.1.size=[64,48]")
     assert (config.name, config.holds_s, config.cameras[1].size) == ("mine", (3.0,), (64, 48))
-    with pytest.raises(TfpError, match="no place 'cameras.5.size'"):
+    with pytest.raises(TfpError, match=r"no place 'cameras.5.size'"):
         load_config("tea_steeping", ["cameras.5.size=[64,48]"])
     with pytest.raises(TfpError, match="Did you mean 'tea_steeping'"):
         load_config("tea_steping")

@@ -104,7 +104,7 @@ class Feed:
                 )
         return reasons or [
             (
-                f"{reference}: its newest frame, stamped {to_s(now_ns - frame_ns):.2f} s before this "
+                f"{reference}: its last frame, stamped {to_s(now_ns - frame_ns):.2f} s before this "
                 "node's clock, is not usable. Check its clock, and use_sim_time."
             )
         ]

@@ -8,7 +8,7 @@ from tfp_core.errors import TfpError
 
 
 def wire(trained: TaskConfig, task: TaskConfig) -> TaskConfig:
-    """`trained` with the topics and time limits of `task`. Preprocessing stays as it was trained."""
+    """`trained` with the topics and time limits of `task`. Preprocessing stays as trained."""
     cameras = {camera.name: camera for camera in task.cameras}
     missing = [f"camera '{c.name}'" for c in trained.cameras if c.name not in cameras]
     missing += [f"joint '{name}'" for name in trained.robot.joints if name not in task.robot.joints]

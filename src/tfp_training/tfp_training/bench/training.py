@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
         began = time.perf_counter()
         batches.append(trainer.next_batch())
         waited_s += time.perf_counter() - began
-        learned_s += seconds(lambda: trainer.learn(batches[-1]))
+        learned_s += seconds(partial(trainer.learn, batches[-1]))
         products_s.append(seconds(lambda: (matrix @ matrix)[0, 0].item()))
     # Counting slows a step, so it has a pass of its own over the same batches.
     with FlopCounterMode(display=False) as counter:

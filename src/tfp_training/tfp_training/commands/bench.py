@@ -52,7 +52,9 @@ def command(
     reuse_large_buffers()
     extras = [point.load() for point in entry_points(group=ENTRY_POINT_GROUP)]
     if not extras:
-        logging.warning("The live graph is not measured: that needs the ROS workspace.")
+        logging.getLogger(__name__).warning(
+            "The live graph is not measured: that needs the ROS workspace."
+        )
     figures: dict[str, float] = {}
 
     def note(measured: dict[str, float]) -> None:

@@ -1,4 +1,4 @@
-"""What the denoiser predicts. A noisy chunk is signal * clean + spread * noise; level 0 is clean."""
+"""What the denoiser predicts. A noisy chunk is signal * clean + spread * noise, by its level."""
 
 from __future__ import annotations
 
