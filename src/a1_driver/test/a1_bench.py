@@ -1,4 +1,4 @@
-"""A bench in real time: the fake arm on a simulated scene, with cameras, on the vendor's topics."""
+"""A bench: the fake arm on a simulated scene, with cameras, on the vendor's topics."""
 
 import json
 import queue
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 
@@ -18,9 +19,9 @@ from a1_driver.relay.names import TOPICS
 from a1_fake_arm import STEP_S, FakeArm
 from a1_vendor_types import SYSTEM_PYTHON
 from tfp_core.bags.encode import encode_image
-from tfp_core.sensing.stamps import to_ns
+from tfp_core.sensing.stamps import stamp_ns, to_ns
 from tfp_ros import qos
-from tfp_ros.convert import to_header
+from tfp_ros.convert import to_header, to_time
 from tfp_ros.process import run_node
 from tfp_sim.scenes import make_scene
 
@@ -91,7 +92,10 @@ class Bench(Node):
         }
         self.outcomes = self.create_publisher(String, "bench/outcome", qos.LATCHED)
         self.create_subscription(String, "bench/orders", self.obey, qos.LATCHED)
-        self.order = None
+        self.order, self.clock, self.driver_ns = None, None, 0
+        if settings["clocked"]:
+            self.clock = self.create_publisher(Clock, "/clock", qos.RELIABLE)
+            self.create_subscription(JointState, "joint_commands", self.on_command, 1)
 
     def obey(self, message):
         self.order = json.loads(message.data)
@@ -99,17 +103,36 @@ class Bench(Node):
         if "seed" in self.order:  # New objects and a new timer, around the arm as it stands.
             self.scene.reset(self.order["seed"])
 
-    def run(self, spinner):
-        now_ns, frame_ns, told = time.time_ns(), 0, None
-        while not spinner.interrupts:
-            for _ in range(12):
-                spinner.executor.spin_once(timeout_sec=0)
+    def on_command(self, message):
+        self.driver_ns = stamp_ns(message.header.stamp)
+
+    def await_step(self, spinner, now_ns, due_s):
+        """Returns how many steps to take. On its own clock, the bench waits for the driver."""
+        give_up_s = time.monotonic() + 1
+        for _ in range(12):
+            spinner.executor.spin_once(timeout_sec=0)
+        if self.clock is None:  # A real arm does not wait.
             time.sleep(max((now_ns - time.time_ns()) / 1e9 + STEP_S, 0))
+            return (time.time_ns() - now_ns) // to_ns(STEP_S)
+        time.sleep(max(due_s - time.monotonic(), 0))
+        while self.driver_ns and now_ns - self.driver_ns > to_ns(2 * STEP_S):
+            spinner.executor.spin_once(timeout_sec=0.01)
+            if time.monotonic() > give_up_s:
+                self.driver_ns = 0
+        return 1
+
+    def run(self, spinner):
+        now_ns, frame_ns, told, due_s = time.time_ns(), 0, None, 0
+        while not spinner.interrupts:
+            steps = self.await_step(spinner, now_ns, due_s)
+            due_s = max(due_s + STEP_S, time.monotonic() - STEP_S)
             while not self.inbox.empty():
                 self.arm.receive(*self.inbox.get())
-            while now_ns + to_ns(STEP_S) <= time.time_ns():  # A real arm does not wait.
+            for _ in range(steps):
                 now_ns += to_ns(STEP_S)
                 self.arm.move()
+            if self.clock is not None:
+                self.clock.publish(Clock(clock=to_time(now_ns)))
             self.arm.publish(now_ns)
             if now_ns >= frame_ns:
                 frame_ns = now_ns + to_ns(0.05)
@@ -124,8 +147,8 @@ class Bench(Node):
     def shoot(self, now_ns):
         for name, publisher in self.cameras.items():
             if name not in self.arm.muted and publisher.get_subscription_count():
-                stamp_ns = now_ns + to_ns(self.late_s.get(name, 0))
-                publisher.publish(encode_image(stamp_ns, self.scene.render(name)))
+                stamped_ns = now_ns + to_ns(self.late_s.get(name, 0))
+                publisher.publish(encode_image(stamped_ns, self.scene.render(name)))
 
 
 if __name__ == "__main__":

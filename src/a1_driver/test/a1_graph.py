@@ -43,7 +43,7 @@ class Graph(contextlib.ExitStack):
         self.executor = SingleThreadedExecutor(context=context)
         self.executor.add_node(self.node)
         self.heard = defaultdict(list)
-        self._clients = {}
+        self._clients, self._processes = {}, []
         self.listen(ArmStatus, "arm_status", qos.LATCHED)
         self.listen(JointState, "joint_states")
         self.listen(JointState, "joint_commands")
@@ -54,12 +54,14 @@ class Graph(contextlib.ExitStack):
 
     def run(self, *command, **options):
         process = subprocess.Popen([str(word) for word in command], **options)
+        self._processes.append(process)
         self.callback(process.wait)
         self.callback(process.kill)
         return process
 
     def node_command(self, module, **parameters):
-        command = [sys.executable, "-m", module, "--ros-args", "-r", f"__ns:={self.namespace}"]
+        script = f"import sys, {module}; sys.exit({module}.main())"
+        command = [sys.executable, "-c", script, "--ros-args", "-r", f"__ns:={self.namespace}"]
         for name, value in parameters.items():
             text = yaml.safe_dump([value], default_flow_style=True, width=9999).strip()[1:-1]
             command += ["-p", f"{name}:={text}"]
@@ -73,6 +75,7 @@ class Graph(contextlib.ExitStack):
         deadline = time.monotonic() + PATIENCE_S
         while not (result := condition()):
             assert time.monotonic() < deadline, f"timed out; the last status is {self.status}"
+            assert not [process.args for process in self._processes if (process.poll() or 0) > 0]
             self.executor.spin_once(timeout_sec=0.02)
         return result
 

@@ -1,6 +1,8 @@
 """Runs under Debian's Python: the fake arm's ROS 1 topics, to and from lines of JSON."""
 
+import contextlib
 import json
+import os
 import sys
 import threading
 
@@ -26,7 +28,7 @@ printing = threading.Lock()
 
 def pass_on(message, key):
     field = IN[key][1]
-    with printing:
+    with printing, contextlib.suppress(BrokenPipeError):
         print(json.dumps([key, {field: getattr(message, field)}]), flush=True)
 
 
@@ -43,3 +45,4 @@ for line in sys.stdin:
     message = OUT[key](**fields)
     message.header.stamp = stamp
     publishers[key].publish(message)
+os._exit(0)  # The bench has gone, and the master may have too.

@@ -27,10 +27,11 @@ TFP = [sys.executable, "-m", "tfp_training"]
 
 
 class Bench:
-    """Its thresholds are generous, because a loaded machine is no fault of the arm."""
+    """A loaded machine is no fault of the arm: thresholds are generous, and where the result is a
+    time, a `clocked` bench slows the clock when the processes cannot keep up."""
 
-    def __init__(self, graph, folder, link, patience_s=3.0, lag_s=0.0, **settings):
-        self.graph, self.rig = graph, folder / "rig.yaml"
+    def __init__(self, graph, folder, link, clocked=False, patience_s=3.0, lag_s=0.0, **settings):
+        self.graph, self.rig, self.clocked = graph, folder / "rig.yaml", clocked
         rig = {
             "link": link,
             "table_margin_m": 0.0,
@@ -54,7 +55,7 @@ class Bench:
         self.rig.write_text(yaml.safe_dump(rig))
         graph.listen(String, "bench/outcome", qos.LATCHED)
         self._orders = graph.node.create_publisher(String, "bench/orders", qos.LATCHED)
-        arguments = json.dumps({"seed": SEED, "lag_s": lag_s, **settings})
+        arguments = json.dumps({"seed": SEED, "lag_s": lag_s, "clocked": clocked, **settings})
         script = Path(__file__).with_name("a1_bench.py")
         remap = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
         graph.run(sys.executable, script, arguments, *remap, env=self.environment)
@@ -80,7 +81,11 @@ class Bench:
 
     def start_driver(self):
         parameters = {"robot": "a1", "rig": str(self.rig)}
-        self.driver = self.graph.start("a1_driver.driver_node", self.environment, **parameters)
+        module = "a1_clocked_driver" if self.clocked else "a1_driver.driver_node"
+        path = f"{Path(__file__).parent}:{self.environment.get('PYTHONPATH', '')}"
+        self.driver = self.graph.start(
+            module, {**self.environment, "PYTHONPATH": path}, **parameters
+        )
 
     @property
     def news(self):
@@ -135,10 +140,13 @@ def finish(graph, goal):
 
 @pytest.mark.parametrize("link", ["ros2", "ros1"])
 def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, link):
-    bench = Bench(graph, folder, link)
+    bench = Bench(graph, folder, link, clocked=not os.environ.get("TFP_TEST_REAL_TIME"))
     bench.start_driver()
     policy = graph.start(
-        "tfp_policy.policy_node", checkpoint="tea_steeping", allow_simulated_checkpoint=True
+        "tfp_policy.policy_node",
+        checkpoint="tea_steeping",
+        allow_simulated_checkpoint=True,
+        use_sim_time=bench.clocked,
     )
     client = ActionClient(graph.node, RunEpisode, "run_episode")
     graph.callback(client.destroy)
@@ -192,36 +200,39 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
     assert graph.interrupt(bench.driver) == 0
 
 
-def test_doctor_and_calibrate_find_100_ms_of_lag_and_a_camera_that_is_600_ms_off(graph, folder):
-    bench = Bench(graph, folder, "ros2", lag_s=0.1, late_s={"wrist": -0.6})
+def test_calibrate_finds_100_ms_of_lag_and_a_camera_that_is_600_ms_off(graph, folder):
+    bench = Bench(graph, folder, "ros2", clocked=True, lag_s=0.1, late_s={"wrist": -0.6})
     bench.start_driver()
     graph.until(lambda: graph.heard["joint_states"] and not details(graph.status)["not_ready"])
-    options = ["--rig", bench.rig, "--checkpoint", "tea_steeping", "--seconds", "2", "--wait", "60"]
-    result = bench.tfp("doctor", *options, "--json")
-    failures = [c for c in json.loads(result.stdout)["checks"] if c["level"] == "failure"]
-    assert result.returncode == 1 and all(check["remedy"] for check in failures)
-    [late] = [check for check in failures if "behind joint_states" in check["detail"]]
-    assert late["subject"] == "camera 'wrist'"
-    assert float(late["detail"].split()[3]) == pytest.approx(0.6, abs=0.1)
-    assert any("trained in simulation" in check["detail"] for check in failures)
-    assert not bench.news["commanded"]
-
     rig = yaml.safe_load(bench.rig.read_text())
     rig["cameras"]["wrist"]["device"] = "elsewhere"  # so that an offset can be applied
     bench.rig.write_text(yaml.safe_dump(rig))
     result = bench.tfp("calibrate", bench.rig, "--step", "timing", typed="y\n")
-    print(late["detail"], result.stdout)
+    print(result.stdout)
     assert result.returncode == 0, result.stderr
     measured = load_rig(bench.rig)
     # The scene's servos add 30 ms, and the hops through the tracker at least 10 ms.
-    assert 0.13 < measured.guards.actuation_delay_s < 0.4
+    assert 0.13 < measured.guards.actuation_delay_s < 0.2
     assert measured.cameras["wrist"].stamp_offset_s == pytest.approx(0.6, abs=0.02)
     assert measured.calibrated == ("timing",)
     graph.until(lambda: graph.status.state == "locked")
 
 
-def test_ctrl_c_in_a_terminal_holds_and_then_parks(graph, folder):
-    bench = Bench(graph, folder, "ros2")
+def assert_doctor_names_the_late_camera(bench):
+    options = ["--rig", bench.rig, "--checkpoint", "tea_steeping", "--seconds", "2", "--wait", "60"]
+    result = bench.tfp("doctor", *options, "--json")
+    failures = [c for c in json.loads(result.stdout)["checks"] if c["level"] == "failure"]
+    assert result.returncode == 1 and all(check["remedy"] for check in failures)
+    wrist = [check["detail"] for check in failures if check["subject"] == "camera 'wrist'"]
+    [late] = [detail for detail in wrist if " s behind " in detail]
+    print(late)
+    assert 0.55 < float(late.split()[3]) < 0.9  # The time to render and send a frame is in it.
+    assert any("trained in simulation" in check["detail"] for check in failures)
+    assert not bench.news["commanded"]
+
+
+def test_a_session_in_real_time_from_doctor_to_ctrl_c_and_park(graph, folder):
+    bench = Bench(graph, folder, "ros2", late_s={"wrist": -0.6})
     graph.until(lambda: bench.news)
     terminal, device = pty.openpty()
     graph.callback(os.close, terminal)
@@ -240,6 +251,8 @@ def test_ctrl_c_in_a_terminal_holds_and_then_parks(graph, folder):
             screen.extend(os.read(terminal, 4096))
         return text in screen
 
+    graph.until(lambda: shows(b"The arm is ready"))
+    assert_doctor_names_the_late_camera(bench)
     graph.enable()
     graph.swing(0.3, 10)
     os.write(terminal, b"\x03")

@@ -10,7 +10,7 @@ from a1_driver.links.base import Condition, Feedback, Link, Now
 from a1_driver.links.status import motor_faults
 from a1_driver.relay.bridge import Report
 from a1_driver.rig import Rig
-from tfp_core.sensing.stamps import FUTURE_TOLERANCE_NS, to_ns, to_s
+from tfp_core.sensing.stamps import FUTURE_TOLERANCE_NS, to_s
 
 MM_PER_M = 1000.0
 _STROKE_TOLERANCE_M = 0.015
@@ -73,8 +73,8 @@ class VendorLink(Link):
             if waited_s > report.joints_age_s:
                 cause = "the relay has been silent; check that it runs"
             return f"no valid feedback for over {timeout_s:g} s: {cause}"
-        age_ns = now.ros_ns - report.stamp_ns - to_ns(report.joints_age_s)  # when it arrived
-        if to_s(age_ns) - waited_s > timeout_s or -age_ns > FUTURE_TOLERANCE_NS:
+        age_ns = now.ros_ns - report.stamp_ns
+        if to_s(age_ns) - silence_s > timeout_s or -age_ns > FUTURE_TOLERANCE_NS:
             return (
                 f"feedback is stamped over {timeout_s:g} s ago; it is delayed, or the vendor's "
                 "driver runs on another clock"
