@@ -186,6 +186,8 @@ def test_the_input_view_shows_a_bumped_camera(tmp_path):
 def test_the_verdict_says_good_or_why_to_redo(tmp_path):
     good = review(write_take(tmp_path / "good"), CONFIG)
     assert good == Notice("good: GOOD (2.9 s, hold 3.00 s).", "good")
+    hurried = CONFIG.model_copy(update={"max_duration_s": 2})
+    assert "but a policy gets only 2 s" in review(tmp_path / "good", hurried).text
     spoiled = review(write_take(tmp_path / "spoiled", wrist_frames=10), CONFIG)
     assert "REDO" in spoiled.text and WRIST in spoiled.text
     assert "could not be checked" in review(tmp_path / "gone", CONFIG).text

@@ -1,5 +1,6 @@
 """The recorder as a real process, over DDS."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -77,6 +78,9 @@ def test_an_unplugged_camera_is_named_at_once_and_spoils_only_its_take(running):
         assert report.complete and len(report.streams) == 4
 
 
+@pytest.mark.skipif(
+    os.environ.get("ROS_DISTRO") == "humble", reason="Humble has no sequence numbers to count by"
+)
 def test_what_the_transport_loses_is_counted_exactly(running):
     bench, sensors, process = running
     path = bench.record_for(0.2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -121,4 +122,7 @@ def draw_tiles(tiles: Sequence[Tile], columns: int, rows: int, together: int = 1
 def _draw_tile(tile: Tile, width: int, height: int) -> list[str]:
     lines = [] if tile.image is None else render_image(tile.image, width, height)
     padding = " " * (width - lines[0].count("▀")) if lines else ""
-    return [tile.label[:width].ljust(width), *(line + padding for line in lines)]
+    return [
+        textwrap.shorten(tile.label, width, placeholder="").ljust(width),
+        *(line + padding for line in lines),
+    ]

@@ -22,6 +22,9 @@ def review(path: Path, config: TaskConfig) -> Notice:
     about = "" if report.holds.exact else "about "
     facts += [f"hold {about}{hold_s:.2f} s" for hold_s in report.holds_s]
     text = f"{path.name}: GOOD ({', '.join(facts)})"
-    if report.problems:
-        return Notice(f"{text}, but {'; '.join(report.problems)}.", "warning")
+    problems = list(report.problems)
+    if (report.duration_s or 0) > config.max_duration_s:
+        problems.append(f"a policy gets only {config.max_duration_s:g} s (max_duration_s)")
+    if problems:
+        return Notice(f"{text}, but {'; '.join(problems)}.", "warning")
     return Notice(f"{text}.", "good")
