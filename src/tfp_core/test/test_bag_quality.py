@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from sample_takes import (
     COMMANDS,
     CONFIG,
@@ -15,7 +16,6 @@ from sample_takes import (
     ticks,
     write_take,
 )
-
 from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.quality import assess_take
 

@@ -9,8 +9,8 @@ import lz4.frame
 import numpy as np
 import pytest
 import zstandard
-from sample_takes import CONFIG, STATES, STATIC, joints, messages, write_foreign, write_take
 
+from sample_takes import CONFIG, STATES, STATIC, joints, messages, write_foreign, write_take
 from tfp_core.bags import Bag, BagWriter, TakeInfo, find_bags, storage
 from tfp_core.bags.quality import assess_take
 from tfp_core.errors import TfpError

@@ -10,8 +10,8 @@ import pytest
 import yaml
 from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
-from sample_takes import CONFIG, STATES, STATIC, messages, ns, picture, write_take
 
+from sample_takes import CONFIG, STATES, STATIC, messages, ns, picture, write_take
 from tfp_core.bags import Bag, BagWriter, TakeInfo, claim_take_dir, message_definition
 from tfp_core.bags.annotations import read_annotations
 from tfp_core.bags.definitions import JOINT_STATE

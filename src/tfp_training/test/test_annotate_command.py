@@ -7,8 +7,8 @@ import sys
 import termios
 
 import pytest
-from sample_takes import ns, write_take
 
+from sample_takes import ns, write_take
 from tfp_core.bags.annotations import read_annotations
 from tfp_core.bags.quality import assess_take
 from tfp_training.cli import main

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from sample_takes import (
     COMMANDS,
     CONFIG,
@@ -17,7 +18,6 @@ from sample_takes import (
     write_foreign,
     write_take,
 )
-
 from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE
 from tfp_core.bags.encode import encode_compressed
@@ -125,6 +125,7 @@ def test_jitter_and_a_hole_keep_their_exact_stamps_and_pair_as_live(load):
         (lambda t: ns(2 if 2 <= t < 2.35 else t), [21, 22, 23], "3 repeated"),
         (lambda t: ns(t - 1 if 3 <= t < 4 else t), range(30, 40), "9 backward, 1 repeated"),
         (lambda t: ns(t + 3600 * (t == 2)), [20], "1 future"),
+        (lambda t: ns(t + 0.15 * (t == 2)), [20], "1 future"),
         (lambda t: ns(t + 3600 * (t in (0, 6))), [0, 60], "2 future"),
         (lambda t: ns(t) * (t > 0.45), range(5), "5 zero"),
     ],

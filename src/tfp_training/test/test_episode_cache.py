@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from sample_takes import CONFIG, SETTINGS, messages, write_take
 
+from sample_takes import CONFIG, SETTINGS, messages, write_take
 from tfp_core.cache import cache_dir
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
@@ -104,7 +104,7 @@ def test_a_data_set_travels_to_a_worker_as_paths(take):
     size = episodes[0].images["static"].nbytes
     sent = pickle.dumps(episodes)
     assert len(sent) < size / 4
-    assert [len(episode) for episode in pickle.loads(sent)] == [11]
+    assert [len(episode) for episode in pickle.loads(sent)] == [11]  # noqa: S301
 
 
 def test_entries_long_unused_are_removed(take):

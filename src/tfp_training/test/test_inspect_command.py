@@ -1,7 +1,6 @@
 import json
 
 from sample_takes import STATIC, WRIST, frames, joints, messages, ticks, write_foreign, write_take
-
 from tfp_core.config import load_config
 from tfp_training.cli import main
 from tfp_training.data.loading import load_episode

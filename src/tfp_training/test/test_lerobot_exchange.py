@@ -4,8 +4,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from sample_takes import CONFIG, STATIC, frames, messages, ns, picture, ticks, write_take
 
+from sample_takes import CONFIG, STATIC, frames, messages, ns, picture, ticks, write_take
 from tfp_core.bags import Bag
 from tfp_core.config import load_config
 from tfp_training.cli import main
@@ -40,7 +40,7 @@ def write_v2(root, actions=2, times=None):
         "fps": 10,
         "chunks_size": 1,
         "data_path": "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
-        "video_path": "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
+        "video_path": "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index}.mp4",
         "features": {
             "observation.state": vector,
             "action": {**vector, "shape": [actions], "names": None},

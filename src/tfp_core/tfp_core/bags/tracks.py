@@ -72,7 +72,8 @@ def _arrival_clock_ns(stamps: NDArray[np.int64], logs: NDArray[np.int64]) -> NDA
         later = np.where(stamps > 0, stamps, 2**62)[1:]
         later = np.pad(later, (0, _FOLLOWERS), mode="edge")
         earliest = np.lib.stride_tricks.sliding_window_view(later, _FOLLOWERS)[:judged].min(axis=1)
-        clock[:judged] = np.maximum(clock[:judged], np.where(earliest < 2**62, earliest, 0))
+        in_order = np.flatnonzero((stamps[:judged] <= earliest) & (earliest < 2**62))
+        clock[in_order] = stamps[in_order]
     return clock
 
 

@@ -60,7 +60,9 @@ def _by_arguments(
     if places:
         with contextlib.closing(Frames(path, config)) as frames:
             marks.events = sorted(map(frames.parse_mark, places), key=lambda event: event.stamp_ns)
-        if marks.unfinished or len({event.stamp_ns for event in marks.events}) < len(places):
+        if (marks.targets_s and marks.unfinished) or len(
+            {event.stamp_ns for event in marks.events}
+        ) < len(places):
             raise TfpError(
                 f"{path}: give each hold two --mark, its start and its end, on different frames."
             )
