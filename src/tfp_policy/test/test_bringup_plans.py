@@ -35,6 +35,10 @@ def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypat
     given = {"robot": "a1", "rig": RIG, "allow_simulated_checkpoint": "true"}
     with pytest.raises(TfpError, match="the simulator's domain"):
         plan("tea_steeping", given)
+    monkeypatch.delenv("ROS_DOMAIN_ID")
+    monkeypatch.setenv("TFP_SIM_DOMAIN_ID", "0")
+    with pytest.raises(TfpError, match="the simulator's domain"):
+        plan("tea_steeping", given)
     monkeypatch.setenv("TFP_SIM_DOMAIN_ID", "88")
     graph = plan("tea_steeping", given)
     assert not graph.isolated and "simulator" not in names(graph)
@@ -82,3 +86,5 @@ def test_results_are_kept_after_every_trial_and_never_overwritten(tmp_path):
         stored = json.loads((tmp_path / f"trials_00{run}.json").read_text())
         assert (stored["format"], stored["summary"][0]["successes"]) == (1, 1)
     assert results.summary() == ["tfp: 1/2 (95% interval 9% to 91%)"]
+    with pytest.raises(TfpError, match="Give output:= another folder"):
+        Results(tmp_path / "trials_001.json").check_folder()

@@ -54,13 +54,18 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
 
         graph.until(lambda: graph.status.state)
         assert not graph.status.enabled
+        answer("SPACE stops", "")
+        answer("stand clear", "\n ")  # the stop key outranks an Enter that comes with it
+        answer("STOPPED", "")
+        assert not graph.status.enabled
+        screen.extend(b"press Enter to home")  # the question still stands
         start_trial()
         answer("SPACE stops", " ")
         answer("ended early", "")
         assert not graph.status.enabled
         answer("Verdict", "f")
         start_trial()
-        answer("Enter ends", "\n")
+        answer("Enter ends", "\x13\n")  # Ctrl-S must not freeze the terminal
         answer("Verdict", "s")
         answer("95% interval", "")
         answer("Press p to park", "q")

@@ -236,6 +236,18 @@ def test_losing_the_arm_ends_the_episode(make, status, detail):
     assert (result.reason, detail in result.detail) == ("driver_stopped", True)
 
 
+def test_a_driver_that_takes_no_chunks_ends_the_episode(make):
+    bench = make()
+    bench.start(episode_id="mine", max_duration_s=100.0)
+    bench.observe(0.0)
+    for t, accepted in [(1, 1), (6, 2), (11, 2)]:
+        bench.report_arm(t, episode_id="mine", chunks_accepted=accepted)
+    assert bench.policy.busy
+    bench.report_arm(13, episode_id="mine", chunks_accepted=2, reason="the hold latched")
+    result = bench.result()
+    assert (result.reason, "the hold latched" in result.detail) == ("driver_stopped", True)
+
+
 @pytest.mark.parametrize("allowed", [False, True])
 def test_a_real_arm_gets_a_simulated_checkpoint_only_by_override(make, allowed):
     bench = make(allow_simulated_checkpoint=allowed)

@@ -9,7 +9,7 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
 
 from tfp_core.runner import Runner
-from tfp_core.sensing.stamps import stamp_ns
+from tfp_core.sensing.stamps import stamp_ns, to_s
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ArmStatus, EpisodeEvent, MemoryState
 from tfp_policy.deferred_action import Finish
@@ -23,6 +23,8 @@ from tfp_ros.convert import to_key_values
 
 # Stamps wobble, so an interval is outside the trained range only beyond this factor.
 _CADENCE_MARGIN = 1.2
+# Longer than the default limits on silence, whose endings name their cause more exactly.
+_IGNORED_LIMIT_S = 6.0
 
 
 class Goal:
@@ -51,6 +53,7 @@ class Goal:
         self._outside_cadence = 0
         self._driver_heard_s: float | None = None
         self._driver_was_enabled = False
+        self._accepted: tuple[int, int] | None = None  # the driver's count, and since what stamp
         self._watch = EpisodeWatch(
             request.max_duration_s or default_duration_s,
             settings.silence_limit_s,
@@ -109,7 +112,20 @@ class Goal:
             self._warn_once(
                 "locked", "The driver is locked, so the arm stays. Call a1_driver/enable."
             )
+        elif self._ignored_s(status) > _IGNORED_LIMIT_S:
+            refusal = {pair.key: pair.value for pair in status.values}.get("last_refusal")
+            why = refusal or status.reason if self.episode.queries else "No query has finished."
+            detail = f"The driver took no chunk for {_IGNORED_LIMIT_S:g} s: {why}"
+            self.end(Ending("driver_stopped", detail))
         self._driver_was_enabled |= status.enabled
+
+    def _ignored_s(self, status: ArmStatus) -> float:
+        """How long the enabled driver has gone without accepting a chunk of this episode."""
+        count = status.chunks_accepted if status.episode_id == self.id else -1
+        now_ns = stamp_ns(status.header.stamp)
+        if self._accepted is None or self._accepted[0] != count:
+            self._accepted = (count, now_ns)
+        return to_s(now_ns - self._accepted[1])
 
     def check(self) -> None:
         """Call often, on the steady clock: sends feedback, and ends the episode when it is time."""

@@ -44,6 +44,8 @@ class ManagerNode(Node):
         if len(settings.checkpoints) != len(settings.actions):
             raise TfpError("The parameters checkpoints and actions must be equally long.")
         self.results = Results(Path(settings.output))
+        if settings.episodes:
+            self.results.check_folder()
         self._events = self.create_publisher(EpisodeEvent, "episode_events", qos.RELIABLE)
         self._policies = [ActionClient(self, RunEpisode, name) for name in settings.actions]
 
@@ -52,7 +54,12 @@ class ManagerNode(Node):
         if settings.record:
             controls.call("recorder/start")
         goal = RunEpisode.Goal(instruction=settings.instruction)
-        result = controls.run_episode(self._policies[policy], goal, bench.finished)
+        try:
+            result = controls.run_episode(self._policies[policy], goal, bench.finished)
+        except Refused:
+            if settings.record:
+                controls.call("recorder/discard")
+            raise
         verdict = bench.judge(result)
         if verdict is None:
             if settings.record:
@@ -102,7 +109,10 @@ class ManagerNode(Node):
                 say(str(refusal))  # the operator can mend a camera and go on
                 continue
             if trial is not None:
-                self.results.add(trial)
+                try:
+                    self.results.add(trial)
+                except OSError as error:  # the verdict is kept, and written with the next
+                    say(f"Cannot write the results to {settings.output}: {error.strerror}.")
                 if total > 1:
                     say(f"{title}. {trial.verdict}")
 

@@ -7,25 +7,12 @@ from collections.abc import Mapping, Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from tfp_core.motion import Chunk
 from tfp_core.sensing.stamps import to_s
 from tfp_msgs.msg import ActionChunk, EpisodeEvent, MemoryState
 from tfp_policy.live.episode import Answer
 from tfp_ros import qos
-from tfp_ros.convert import to_duration, to_header, to_key_values, to_time
-
-
-def chunk_message(chunk: Chunk) -> ActionChunk:
-    header = to_header(chunk.stamp_ns)
-    offsets_ns = (chunk.times_ns - chunk.stamp_ns).tolist()
-    points = [
-        JointTrajectoryPoint(positions=array("d", row), time_from_start=to_duration(offset_ns))
-        for row, offset_ns in zip(chunk.positions.tolist(), offsets_ns, strict=True)
-    ]
-    trajectory = JointTrajectory(header=header, joint_names=list(chunk.joint_names), points=points)
-    return ActionChunk(header=header, episode_id=chunk.episode_id, trajectory=trajectory)
+from tfp_ros.convert import chunk_message, to_header, to_key_values, to_time
 
 
 class Outputs:

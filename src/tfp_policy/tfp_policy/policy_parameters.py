@@ -54,7 +54,7 @@ def load_live_checkpoint(name: str) -> Checkpoint:
     if checkpoint.info.config.model.lockstep:
         raise TfpError(
             f"{name}: has model.lockstep, so it is for a simulator that waits for each query. "
-            "Judge it with `tfp libero evaluate` or `tfp replay`."
+            "Judge it with `tfp evaluate-libero` or `tfp replay`."
         )
     return checkpoint
 

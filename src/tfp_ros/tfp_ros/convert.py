@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 
 from builtin_interfaces.msg import Duration, Time
 from diagnostic_msgs.msg import KeyValue
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from tfp_core.motion import Chunk
 from tfp_core.sensing.stamps import NS_PER_S
+from tfp_msgs.msg import ActionChunk
 
 
 def to_time(stamp_ns: int) -> Time:
@@ -34,3 +38,14 @@ def to_joint_state(stamp_ns: int, names: Sequence[str], positions: Iterable[floa
 
 def to_key_values(values: Mapping[str, object]) -> list[KeyValue]:
     return [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+
+
+def chunk_message(chunk: Chunk) -> ActionChunk:
+    header = to_header(chunk.stamp_ns)
+    offsets_ns = (chunk.times_ns - chunk.stamp_ns).tolist()
+    points = [
+        JointTrajectoryPoint(positions=array("d", row), time_from_start=to_duration(offset_ns))
+        for row, offset_ns in zip(chunk.positions.tolist(), offsets_ns, strict=True)
+    ]
+    trajectory = JointTrajectory(header=header, joint_names=list(chunk.joint_names), points=points)
+    return ActionChunk(header=header, episode_id=chunk.episode_id, trajectory=trajectory)

@@ -13,6 +13,14 @@ _NAMES = {"\r": "enter", "\n": "enter", " ": "space", "\x1b": "escape", "\x7f": 
 _KEY = re.compile(r"\x1b[\[O][0-9;]*[A-Za-z~]|.", re.DOTALL)
 
 
+def _take(fd: int) -> None:
+    tty.setcbreak(fd, termios.TCSANOW)
+    # Ctrl-S would block every node at its next log line, the driver included.
+    mode = termios.tcgetattr(fd)
+    mode[tty.IFLAG] &= ~termios.IXON
+    termios.tcsetattr(fd, termios.TCSANOW, mode)
+
+
 class Keys:
     """Reads /dev/tty, because `ros2 launch` gives its nodes no standard input."""
 
@@ -28,7 +36,9 @@ class Keys:
             return
         self._fd, self._saved = fd, termios.tcgetattr(fd)
         self._saved[tty.LFLAG] |= termios.ICANON | termios.ECHO  # another node may hold it now
-        tty.setcbreak(fd)
+        self._saved[tty.IFLAG] |= termios.IXON
+        termios.tcflush(fd, termios.TCIFLUSH)  # keys typed earlier answer nothing
+        _take(fd)
 
     @property
     def available(self) -> bool:
@@ -42,7 +52,7 @@ class Keys:
         try:
             # Another node may have just given the terminal back, as on Ctrl-C.
             if termios.tcgetattr(self._fd)[tty.LFLAG] & termios.ICANON:
-                tty.setcbreak(self._fd, termios.TCSANOW)
+                _take(self._fd)
             text = os.read(self._fd, 1024).decode(errors="ignore")
         except (OSError, termios.error):
             return []

@@ -21,6 +21,9 @@ from tfp_ros.environment import transport_environment
 
 N = TypeVar("N", bound=Node)
 
+# Ctrl-Z and Ctrl-\ too: a driver that is suspended or killed cannot brake.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP, signal.SIGQUIT)
+
 
 def _make_executor(events: bool) -> Executor:
     if events:
@@ -36,6 +39,7 @@ class Spinner:
 
     def __init__(self, events: bool = False) -> None:
         self.interrupts = 0
+        self.signals: list[int] = []
         self.executor = _make_executor(events)
 
     def until(self, condition: Callable[[], bool]) -> None:
@@ -57,7 +61,7 @@ def run_node(
     body: Callable[[N, Spinner], int] | None = None,
     events: bool = False,
 ) -> int:
-    """Be a node's `main`: spin until SIGINT or SIGTERM, or run `body`, and return the exit status.
+    """Be a node's `main`: spin until a stop signal, or run `body`, and return the exit status.
 
     ROS stays up after a signal, so `body` and `destroy_node` can still publish and close files.
     `events` asks for rclpy's events executor, where it exists. It takes far less CPU per message,
@@ -67,10 +71,11 @@ def run_node(
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     spinner = Spinner(events)
 
-    def note_interrupt(*_: object) -> None:
+    def note_interrupt(received: int, _: object) -> None:
+        spinner.signals.append(received)
         spinner.interrupts += 1
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         signal.signal(number, note_interrupt)
     node = None
     try:
@@ -88,5 +93,5 @@ def run_node(
             node.destroy_node()
         rclpy.try_shutdown()
         # Python restores the default handlers as it exits, when a second signal would kill it.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)

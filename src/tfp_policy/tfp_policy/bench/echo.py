@@ -14,9 +14,8 @@ from tfp_core.sensing.intervals import next_due_ns
 from tfp_core.sensing.stamps import cdr_stamp_ns
 from tfp_msgs.msg import ActionChunk
 from tfp_policy.inputs import message_types
-from tfp_policy.outputs import chunk_message
 from tfp_ros import qos
-from tfp_ros.convert import to_time
+from tfp_ros.convert import chunk_message, to_time
 from tfp_ros.process import run_node
 
 

@@ -179,10 +179,10 @@ def plan(name: str, given: Mapping[str, str]) -> Graph:
         nodes = _task_nodes(name, arguments)
     if isolated:
         environment = isolated_environment(sim_domain_id())
-    elif os.environ.get("ROS_DOMAIN_ID") == str(sim_domain_id()):
+    elif (os.environ.get("ROS_DOMAIN_ID") or "0").strip().zfill(3) == f"{sim_domain_id():03d}":
         raise TfpError(
             f"ROS_DOMAIN_ID={sim_domain_id()} is the simulator's domain, where a simulation could "
-            "reach the real arm. Unset it, or set TFP_SIM_DOMAIN_ID to another number."
+            "reach the real arm. Set it and TFP_SIM_DOMAIN_ID to different numbers."
         )
     else:
         environment = transport_environment()

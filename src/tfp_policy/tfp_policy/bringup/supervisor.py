@@ -16,9 +16,10 @@ from pathlib import Path
 
 from tfp_core.errors import TfpError
 from tfp_policy.bringup.graphs import Graph
+from tfp_ros.process import STOP_SIGNALS
 from tfp_ros.spec import NodeSpec
 
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGTSTP, signal.SIGQUIT)
 _PR_SET_PDEATHSIG = 1
 
 Children = list[tuple[NodeSpec, subprocess.Popen[bytes]]]
@@ -104,7 +105,7 @@ def supervise(graph: Graph) -> int:
     environment.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{severity}] [{name}] {message}")
     children: Children = []
     signals: list[int] = []
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     with tempfile.TemporaryDirectory(prefix="tfp-run-") as folder:
         commands = [node_command(spec, graph.namespace, Path(folder)) for spec in graph.nodes]
@@ -115,7 +116,9 @@ def supervise(graph: Graph) -> int:
             return _watch(children, signals)
         finally:
             # A terminal delivers Ctrl-C to every node itself, and a second one means "hurry".
-            if signals[:1] != [signal.SIGINT] or not _in_foreground():
+            first = signals[0] if signals else signal.SIGTERM
+            if first not in _TERMINAL_SIGNALS or not _in_foreground():
                 for _, child in children:
-                    child.send_signal(signal.SIGINT)
+                    # After a hang-up nobody is there to park the arm, which the driver must know.
+                    child.send_signal(first if first == signal.SIGHUP else signal.SIGINT)
             _stop(children, graph)

@@ -56,6 +56,8 @@ class SimulatedBench:
     def prepare(self, round_: int, title: str) -> None:
         controls = self._controls
         controls.wait(lambda: controls.arm and not controls.arm_value("not_ready"), "the simulator")
+        if controls.arm and not controls.arm.simulated:
+            raise TfpError("A real arm's driver is in this ROS domain. Change TFP_SIM_DOMAIN_ID.")
         self._reset(self._first_seed + round_)
         if not self._autostart:
             prompt = f"{title} is ready. Press Enter to run it, or send a goal to run_episode."
@@ -119,7 +121,9 @@ class OperatorBench:
     def prepare(self, round_: int, title: str) -> None:
         while True:
             self._controls.ask(
-                f"{title}: stand clear, then press Enter to home the arm.", ["enter"]
+                f"{title}: empty the gripper if it could drop something, stand clear, "
+                "then press Enter to home the arm.",
+                ["enter"],
             )
             try:
                 self._home()

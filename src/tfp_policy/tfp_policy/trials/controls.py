@@ -43,6 +43,7 @@ class Controls(Caller):
         for key in self._keys.read():
             if key == STOP_KEY:
                 self.stops += 1
+                self.pressed.clear()  # a slow link may deliver an Enter together with its regret
                 self._stop.call_async(Trigger.Request()).add_done_callback(
                     lambda _: say("STOPPED. The arm holds, and is locked.")
                 )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tfp_core.atomic import replacing
+from tfp_core.errors import TfpError
 from tfp_training.confidence import describe_rate, wilson_interval
 
 TRIALS_FORMAT = 1
@@ -55,8 +57,17 @@ class Results:
         self.path: Path | None = None
         self._folder = folder
 
+    def check_folder(self) -> None:
+        """Fail before the first trial, not after it, if nothing can be written."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()
+        except OSError as error:
+            raise TfpError(
+                f"{self._folder}: {error.strerror}. Give output:= another folder."
+            ) from error
+
     def _claim_file(self) -> Path:
-        self._folder.mkdir(parents=True, exist_ok=True)
         number = 1
         while True:
             path = self._folder / f"trials_{number:03d}.json"

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from tfp_core.bags import find_bags
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.config import load_config
 from tfp_training.data.loading import load_dataset
@@ -52,7 +53,8 @@ def command(
 
     if not main:
         logging.disable(logging.WARNING)  # one list of skipped takes is enough
-    dataset = load_dataset(data, config, include=include or ())
+    with progress("Reading take", len(find_bags(data)), show=main) as update:
+        dataset = load_dataset(data, config, include or (), lambda done, _: update(done, ""))
     say(f"Training {config.name} on {len(dataset.episodes)} takes.")
 
     latest: dict[str, float] = {}
