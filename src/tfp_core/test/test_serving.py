@@ -194,7 +194,7 @@ import json, sys
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.runner import Runner
 Runner(load_checkpoint(sys.argv[1])).warm_up()
-print(json.dumps([name for name in ("torch", "transformers", "onnxruntime") if name in sys.modules]))
+print(json.dumps(list({"torch", "transformers", "onnxruntime"} & sys.modules.keys())))
 """
 
 
