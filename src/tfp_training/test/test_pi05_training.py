@@ -144,7 +144,8 @@ def test_a_checkpoint_stores_what_was_trained_and_names_an_unchanged_base(tmp_pa
 
 
 def test_from_scratch_the_frozen_weights_are_stored_too(tmp_path):
-    config = pi05_config(steps=1, queries_per_episode=2, precision="bf16")
+    half = {"frozen_dtype": "bfloat16"}
+    config = pi05_config(half, steps=1, queries_per_episode=2, precision="bf16")
     train(config, [cued(0.2)], tmp_path, cpu=True)
     first, second = (load_checkpoint(tmp_path).policy.state_dict() for _ in range(2))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
