@@ -28,13 +28,13 @@ model:
     language_in_memory: false
   memory: {kind: tfp, channels: 256, time_constants: bounded}
 
+# The paper gives the scheme of segments but none of these numbers, which have not been tuned.
 training:
   segment_length: 6
   queries_per_episode: 6
   cadence_s: null
   learning_rate: 5.0e-5
   ema_decay: 0.999
-  # The paper gives none of the rest, and it has not been tuned.
   steps: 60000
   episodes_per_step: 16
   warmup_steps: 2000
