@@ -12,10 +12,11 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from pydantic import Field, create_model
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 
-from a1_driver.control.controller import FAULT, Controller
+from a1_driver.control.controller import FAULT, LATCHED, Controller
 from a1_driver.control.farewell import Farewell
 from a1_driver.links.base import Feedback, Link, Now
 from a1_driver.links.ros1 import Ros1Link
@@ -34,6 +35,7 @@ from tfp_ros.convert import to_joint_state
 from tfp_ros.keys import Keys
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node, steady_timer
+from tfp_ros.streams import Stream
 from tfp_sim.a1 import JOINT_NAMES
 
 _STATUS_PERIOD_S = 0.1
@@ -92,7 +94,8 @@ class DriverNode(Node):
         self._status = self.create_publisher(ArmStatus, "arm_status", qos.LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
         self.create_subscription(EpisodeEvent, "episode_events", self._on_event, qos.RELIABLE)
-        self.create_subscription(ActionChunk, "action_chunk", self._on_chunk, qos.BEST_EFFORT)
+        # Reliable where the sender is, because a lone chunk has no successor to make up for it.
+        self._chunks = Stream(self, ActionChunk, "action_chunk", self._on_chunk, depth=10)
         self.create_subscription(JointState, "teleop_command", self._on_teleop, qos.BEST_EFFORT)
         self._serve(SetBool, "enable", self._enable)
         self._serve(Trigger, "stop", lambda _: self._stop("stopped by request"))
@@ -129,9 +132,9 @@ class DriverNode(Node):
             self._commands.publish(to_joint_state(now.ros_ns, JOINT_NAMES, command))
         self._publish_changes()
 
-    def _on_chunk(self, message: ActionChunk) -> None:
+    def _on_chunk(self, data: bytes) -> None:
         try:
-            self.controller.submit(to_chunk(message), self.now())
+            self.controller.submit(to_chunk(deserialize_message(data, ActionChunk)), self.now())
             self._reporter.accepted += 1
         except ChunkRefused as error:
             self._reporter.refused += 1
@@ -192,6 +195,8 @@ class DriverNode(Node):
         self._status.publish(self._reporter.status(self.now().ros_ns))
         if arm.state == FAULT and summary != self._summary:
             self.get_logger().error(f"Fault, holding until the next enable: {arm.reason}")
+        elif arm.reason.startswith(LATCHED) and summary != self._summary:
+            self.get_logger().warning(f"Episode '{arm.episode_id}': {arm.reason}.")
         self._summary = summary
 
     def _report(self) -> None:
@@ -201,6 +206,7 @@ class DriverNode(Node):
         self._publish_changes(anyway=True)
         self._reports += 1
         if self._reports % _REPORTS_PER_DIAGNOSTIC == 0:
+            self._chunks.refresh()
             report = self._reporter.diagnostics(self.get_name(), now.ros_ns, now.steady_ns)
             self._diagnostics.publish(report)
             if not arm.link.simulated and arm.grant == 0:
@@ -228,8 +234,8 @@ def _drive(node: DriverNode, spinner: Spinner) -> int:
         farewell = Farewell(node.controller, node.now(), has_keys, node.get_logger().warning)
 
         def done() -> bool:
-            interrupted, spinner.interrupts = spinner.interrupts > 0, 0
-            return farewell.done(node.now(), keys.read() if keys else [], interrupted)
+            signals = [spinner.signals.pop() for _ in range(len(spinner.signals))]
+            return farewell.done(node.now(), keys.read() if keys else [], signals)
 
         spinner.until(done)
     return 0

@@ -10,6 +10,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
 from a1_driver.simulation import FEEDBACK_TOPIC, TARGET_TOPIC
+from a1_driver.simulation.load import busy_cores
 from a1_driver.simulation.pacing import Pacer
 from a1_driver.simulation.parameters import SimulatorParameters
 from a1_driver.simulation.world import STEP_S, World
@@ -55,6 +56,11 @@ class SimulatorNode(Node):
         self.create_service(ResetSim, "sim/reset", self._reset)
 
     def run(self, spinner: Spinner) -> int:
+        with busy_cores(self._settings.busy_cores):
+            self._step_until_interrupted(spinner)
+        return 0
+
+    def _step_until_interrupted(self, spinner: Spinner) -> None:
         while not spinner.interrupts:
             self._step()
             give_up_s = time.monotonic() + self._settings.driver_wait_s
@@ -69,7 +75,6 @@ class SimulatorNode(Node):
                     if awaited:
                         self._answered_ns = None
                     break
-        return 0
 
     def _step(self) -> None:
         world, scene = self._world, self._world.scene

@@ -25,9 +25,10 @@ class PerfectServos:
     def __init__(self, position=a1.HOME):
         self.position = np.array(position)
         self.lowest, self.highest = np.full(7, -np.inf), np.full(7, np.inf)
+        self.sag = np.zeros(7)
 
     def step(self, targets, dt_s):
-        self.position = np.clip(targets, self.lowest, self.highest)
+        self.position = np.clip(targets + self.sag, self.lowest, self.highest)
 
     def joint_positions(self):
         return self.position

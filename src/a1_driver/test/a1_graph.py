@@ -53,7 +53,9 @@ class Graph(contextlib.ExitStack):
         return self.node.create_subscription(kind, topic, self.heard[topic].append, profile)
 
     def run(self, *command, **options):
-        process = subprocess.Popen([str(word) for word in command], **options)
+        # Even a test run that is killed leaves no process behind.
+        words = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
+        process = subprocess.Popen(words, **options)
         self._processes.append(process)
         self.callback(process.wait)
         self.callback(process.kill)

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 
@@ -176,12 +178,73 @@ def test_a_stop_slows_within_limits_keeps_the_grip_and_locks():
         desk.send(episode_id="two")
 
 
-def test_enabling_again_does_not_let_a_sagging_arm_sink():
+def sagging(sag_rad):
     desk = Desk().enabled()
+    for sag in np.linspace(0, sag_rad, 20):
+        desk.plant.sag[1] = sag
+        desk.step()
+    return desk
+
+
+def test_enabling_again_does_not_let_a_sagging_arm_sink():
+    desk = sagging(0.12)
     held = desk.commands[-1]
-    desk.plant.lowest[1] = held[1] + 0.03
+    for _ in range(3):
+        desk.controller.stop("")
+        assert desk.enabled().commands[-1] == pytest.approx(held)
+    assert desk.controller.enabled
+
+
+def test_a_gap_in_feedback_does_not_end_the_hold_of_a_sagging_arm():
+    desk = sagging(0.12)
+    desk.arm.muted = {"joint_states"}
+    desk.run(1.2)
+    desk.arm.muted = set()
+    desk.assert_holds()
+
+
+def test_the_command_does_not_follow_an_overloaded_arm_down():
+    desk = sagging(0.27)
+    desk.run(3)
+    desk.assert_holds()
+    assert desk.controller.state == "fault" and desk.commands[-1][1] < a1.HOME[1] + 0.28
+    assert Workspace(desk.rig).clearance(desk.commands[-1]) > -0.002
+
+    desk = sagging(0.27)
+    desk.until(lambda: desk.controller.moving)
     desk.controller.stop("")
-    assert desk.enabled().commands[-1] == pytest.approx(held)
+    desk.assert_holds()
+    assert desk.controller.state == "fault" and desk.commands[-1][1] < a1.HOME[1] + 0.02
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.1])
+def test_a_collision_at_full_speed_ends_in_a_hold_that_does_not_push(delay_s):
+    box = {"lower_m": (-1, -1, 0), "upper_m": (1, 1, 1)}
+    desk = Desk(box=box, guards={"actuation_delay_s": delay_s}).enabled()
+    desk.plant.highest[0] = 0.3
+    desk.send(change=2.25)
+    desk.run(2)
+    desk.assert_holds()
+    assert "tracking error" in desk.controller.reason
+    assert desk.arm.commands[-1]["p_des"] == pytest.approx(desk.plant.position[:6], abs=0.002)
+    desk.enabled().send(change=-0.2, episode_id="two")
+    desk.run(2)
+    assert desk.plant.position[0] == pytest.approx(0.1, abs=0.002)
+
+
+def test_one_wild_reading_does_not_move_the_hold():
+    desk = Desk().enabled()
+    desk.bridge.gate.measure((a1.HOME + JOINT1)[:6], desk.ms / 1000)
+    desk.assert_holds()
+    assert np.abs(np.array(desk.poses) - a1.HOME).max() < 0.001
+
+
+def test_a_takeover_keeps_the_grip_until_the_operators_target_reaches_it():
+    desk = Desk().enabled()
+    for asked_m, expected_m in ((0.059, 0.012), (0.03, 0.012), (0.002, 0.002), (0.04, 0.04)):
+        desk.run(0.8, lambda asked_m=asked_m: teleoperate(desk, [*a1.HOME[:6], asked_m]))
+        assert desk.commands[-1][6] == pytest.approx(expected_m, abs=1e-4)
+        assert ("grip is kept" in desk.controller.reason) == (asked_m != expected_m)
 
 
 def test_a_dead_policy_ends_in_a_hold_that_latches_until_a_new_episode():
@@ -313,11 +376,11 @@ class Leaving:
         self.desk, self.said = desk, []
         self.farewell = Farewell(desk.controller, desk.now, has_keys, self.said.append)
 
-    def exits(self, seconds, keys=(), interrupted=False):
+    def exits(self, seconds, keys=(), signals=()):
         for _ in range(round(seconds * 100)):
-            if self.farewell.done(self.desk.now, keys, interrupted):
+            if self.farewell.done(self.desk.now, keys, signals):
                 return True
-            keys, interrupted = (), False
+            keys = signals = ()
             self.desk.step()
         return False
 
@@ -326,7 +389,7 @@ def test_ctrl_c_holds_first_then_parks_on_a_key():
     desk = Desk().in_motion()
     leaving = Leaving(desk)
     assert not leaving.exits(0.5)
-    assert not leaving.exits(5, interrupted=True)  # the launcher's echo of the same Ctrl-C
+    assert not leaving.exits(5, signals=[signal.SIGINT])  # the launcher's echo of the same Ctrl-C
     desk.assert_holds()
     assert "Press p to park" in leaving.said[-1]
     assert not leaving.exits(2, ["p"]) and desk.controller.moving
@@ -337,7 +400,7 @@ def test_ctrl_c_holds_first_then_parks_on_a_key():
     assert_smooth(desk)
 
 
-@pytest.mark.parametrize("answer", [{"keys": ["q"]}, {"interrupted": True}])
+@pytest.mark.parametrize("answer", [{"keys": ["q"]}, {"signals": [signal.SIGINT]}])
 def test_the_operator_can_decline_to_park(answer):
     leaving = Leaving(Desk().in_motion())
     assert not leaving.exits(2)
@@ -348,3 +411,15 @@ def test_without_a_terminal_the_driver_exits_once_the_arm_rests():
     desk = Desk().in_motion()
     assert Leaving(desk, has_keys=False).exits(1)
     assert not desk.controller.moving
+
+
+@pytest.mark.parametrize("parking", [False, True])
+def test_a_lost_terminal_never_ends_the_hold(parking):
+    desk = Desk().in_motion()
+    leaving = Leaving(desk, has_keys=parking)
+    if parking:
+        assert not leaving.exits(1.5) and not leaving.exits(1, ["p"])
+    assert not leaving.exits(2, signals=[signal.SIGHUP])
+    assert not leaving.exits(2, signals=[signal.SIGHUP])
+    desk.assert_holds()
+    assert leaving.exits(0.01, signals=[signal.SIGTERM])

@@ -63,6 +63,7 @@ def desk(tmp_path_factory):
 
 def test_the_relay_holds_when_the_driver_dies_and_a_new_one_can_take_over(desk):
     desk.in_motion()
+    desk.plant.lowest[6] = 0.02  # An object keeps the fingers wider than their command.
     desk.driver_alive = False
     desk.link.close()
     desk.assert_holds()
@@ -71,6 +72,7 @@ def test_the_relay_holds_when_the_driver_dies_and_a_new_one_can_take_over(desk):
     desk.controller, desk.driver_alive = Controller(desk.rig, desk.link), True
     desk.assert_holds()
     desk.assert_resumes_only_after_an_enable()
+    assert desk.bridge.gate.stroke_mm == pytest.approx(12)
 
 
 def test_the_lease_latches_when_the_driver_freezes(desk):

@@ -14,6 +14,7 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_srvs.srv import SetBool
 from trajectory_msgs.msg import JointTrajectoryPoint
 
+from a1_driver.simulation.load import busy_cores
 from a1_driver.simulation.pacing import Pacer
 from a1_driver.simulation.parameters import SimulatorParameters
 from a1_driver.simulation.world import World
@@ -146,6 +147,13 @@ def test_doctor_reads_the_simulated_graph(graph):
     assert {"driver", "joint_states", "camera 'wrist'", "joint names"} <= checks.keys()
 
 
+def test_a_best_effort_sender_is_heard(graph):
+    sender = graph.node.create_publisher(ActionChunk, "action_chunk", qos.BEST_EFFORT)
+    before = graph.status.chunks_refused
+    graph.until(lambda: sender.publish(ActionChunk()) or graph.status.chunks_refused > before)
+    graph.node.destroy_publisher(sender)
+
+
 def test_the_simulator_runs_without_a_driver_and_compresses_on_request():
     with Graph() as graph:
         graph.start("a1_driver.simulator_node", camera_formats=["png", "raw"], image_width=64)
@@ -169,3 +177,9 @@ def test_the_pacer_keeps_its_speed_and_does_not_race_after_a_stall():
     assert pacer.real_time_factor == pytest.approx(0.5)
     pacer.note_step(20.0)
     assert pacer.due_s == pytest.approx(19.95) and pacer.real_time_factor < 0.1
+
+
+def test_busy_cores_spin_until_the_simulator_ends():
+    with busy_cores(2) as children:
+        assert [child.poll() for child in children] == [None, None]
+    assert [child.returncode for child in children] == [-signal.SIGKILL] * 2

@@ -44,7 +44,7 @@ class Bench:
             "tracker": {"timeout_s": patience_s, "max_gap_rad": 1.0, "max_jump_rad": 1.0},
             "cameras": {name: {"kind": "external"} for name in ("static", "wrist")},
         }
-        self.environment = dict(os.environ)
+        self.environment, self.relay = dict(os.environ), None
         if link == "ros2":
             self.environment = ros2_environment()
         else:
@@ -78,6 +78,20 @@ class Bench:
     def start_relay(self):
         command = [SYSTEM_PYTHON, "-m", "a1_driver.relay", *self._relay_flags]
         self.relay = self.graph.run(*command, env=self.ros1)
+
+    def assert_a_rival_is_named(self):
+        """Such as a tracker that is wired straight to the arm."""
+        graph, topic = self.graph, "/arm_joint_command_host"
+        if self.relay is None:
+            rival = graph.node.create_publisher(String, topic, 1)
+        else:
+            script = (
+                "import rospy, signal_arm.msg as m; rospy.init_node('probe'); "
+                f"p = rospy.Publisher('{topic}', m.arm_control, queue_size=1); rospy.spin()"
+            )
+            rival = graph.run(SYSTEM_PYTHON, "-c", script, env=self.ros1)
+        graph.until(lambda: "probe also publishes" in details(graph.status).get("not_ready", ""))
+        graph.node.destroy_publisher(rival) if self.relay is None else rival.terminate()
 
     def start_driver(self):
         parameters = {"robot": "a1", "rig": str(self.rig)}
@@ -148,6 +162,7 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
         allow_simulated_checkpoint=True,
         use_sim_time=bench.clocked,
     )
+    bench.assert_a_rival_is_named()
     client = ActionClient(graph.node, RunEpisode, "run_episode")
     graph.callback(client.destroy)
     graph.until(lambda: client.server_is_ready() and graph.heard["joint_states"])

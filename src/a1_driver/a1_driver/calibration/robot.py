@@ -12,7 +12,6 @@ from rclpy.parameter import parameter_value_to_python
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_srvs.srv import SetBool
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from a1_driver.calibration.shifts import MAX_CAMERA_OFFSET_S, Signal, sway
 from a1_driver.visitor import START_THE_ROBOT, Visitor
@@ -24,24 +23,12 @@ from tfp_core.sensing.joints import gather_joints
 from tfp_core.sensing.stamps import stamp_ns, to_ns
 from tfp_msgs.msg import ActionChunk, ArmStatus
 from tfp_ros import qos
-from tfp_ros.convert import to_duration, to_header
+from tfp_ros.convert import chunk_message
 from tfp_ros.streams import Stream
 from tfp_sim.a1 import JOINT_NAMES
 
 _PATIENCE_S = 20.0
 _THUMBNAIL = (48, 36)
-
-
-def _to_message(chunk: Chunk) -> ActionChunk:
-    header = to_header(chunk.stamp_ns)
-    points = [
-        JointTrajectoryPoint(
-            positions=row.tolist(), time_from_start=to_duration(t - chunk.stamp_ns)
-        )
-        for t, row in zip(chunk.times_ns, chunk.positions, strict=True)
-    ]
-    trajectory = JointTrajectory(header=header, joint_names=list(chunk.joint_names), points=points)
-    return ActionChunk(header=header, episode_id=chunk.episode_id, trajectory=trajectory)
 
 
 class Robot:
@@ -118,7 +105,7 @@ class Robot:
             self._await(self._commands)
             now_ns = self._signals[self._commands].stamps_ns[-1]
             chunk = sway(self._joints[self._commands].tolist(), now_ns)
-            publisher.publish(_to_message(chunk))
+            publisher.publish(chunk_message(chunk))
             self._see_through(chunk)
         finally:
             visitor.call(SetBool, "a1_driver/enable", 5.0, data=False)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from a1_driver.control.handover import GripPickup, start_pose
 from a1_driver.control.homing import plan_homing
 from a1_driver.control.tracking import TrackingMonitor
 from a1_driver.control.workspace import Workspace
@@ -23,6 +24,8 @@ LOCKED, HOLDING, FOLLOWING, HOMING, FAULT = "locked", "holding", "following", "h
 POLICY, TELEOP, HOME = "policy", "teleop", "home"
 
 _AT_THE_EDGE = "the tool is at the edge of the rig's box, or at its table"
+_GRIP_KEPT = "the grip is kept until the operator's gripper target comes to it"
+LATCHED = "the hold latched"
 
 
 class Controller:
@@ -41,7 +44,8 @@ class Controller:
         self._ended: deque[str] = deque(maxlen=1000)
         self._interrupted: set[str] = set()  # Episodes that only a new enable may resume.
         self._destination = ""
-        self._teleop_ns = 0
+        self._teleop_ns, self._grip = 0, GripPickup(0.0, 0.0)
+        self._gave_way = False
 
     @property
     def enabled(self) -> bool:
@@ -72,17 +76,19 @@ class Controller:
             return
         # A real arm is sent nothing before its first enable, and may be moved by hand.
         untouched = self.grant == 0 and not self.link.simulated
-        if last is None or untouched or feedback.scene != last.scene:
+        if last is None or untouched or feedback.is_reset_from(last):
             if self.source:
                 self._halt(HOLDING, "the simulator was reset")
             self._seat(feedback.position, now)
             self.pose = ""
         fault = self.tracking.judge(feedback.position, now.motion_ns)
-        if fault and self._follower is not None and not (self.state == FAULT and self.moving):
+        if fault and self._follower is not None and not self._gave_way:
             self._halt(FAULT, self.reason if self.state == FAULT else fault)
-            # Stop pushing against whatever is in the way, but keep the grip.
+            # Stop pushing against whatever is in the way, but keep the grip. Only once, or the
+            # command would follow an overloaded arm all the way down.
+            self._gave_way = True
             here = self._limits.clip([*feedback.position[:6], self._follower.position[6]])
-            self._follower.clearance = None
+            self._follower.clearance = self._workspace.clearance
             self._follower.track(self._limits.joint_names, here)
 
     def _supervise(self, follower: Follower, now: Now) -> None:
@@ -96,11 +102,12 @@ class Controller:
                 self.pose = self._destination
         elif self.source == POLICY and follower.timed_out:
             waited = f"no chunk came within {guards.chunk_timeout_s:g} s of the last one's end"
-            self._halt(HOLDING, f"the hold latched: {waited}")
+            self._halt(HOLDING, f"{LATCHED}: {waited}")
         elif self.source == POLICY and follower.ran_out:
             self.state, self.reason = HOLDING, "the last chunk ran out"
         if self.state == FOLLOWING:
-            self.reason = _AT_THE_EDGE if follower.blocked else ""
+            waiting = self.source == TELEOP and self._grip.waiting
+            self.reason = _AT_THE_EDGE if follower.blocked else _GRIP_KEPT if waiting else ""
 
     def _seat(self, position: ArrayLike, now: Now) -> None:
         guards = self.rig.guards
@@ -143,25 +150,19 @@ class Controller:
         self._interrupted.clear()
 
     def _take_over(self, feedback: Feedback, follower: Follower, now: Now) -> None:
-        tolerance, measured = self.rig.tracker.alignment_rad, feedback.position
-        outside = np.abs(self._limits.clip(measured) - measured)[:6]
-        if outside.max() > tolerance:
-            joint = int(outside.argmax())
-            raise TfpError(
-                f"{self._limits.joint_names[joint]} reads {measured[joint]:.3f} rad, outside its "
-                "limits; move it back by hand, check its zero, or widen the rig's limits"
-            )
-        # Starting from the measured pose every time would let the arm sink by its steady error.
-        if np.abs(follower.stopping_position - measured)[:6].max() > tolerance:
-            if follower.moving:
-                raise TfpError("the arm is still coming to rest; try again")
-            self._seat([*measured[:6], follower.position[6]], now)
-        else:
-            follower.brake()
+        start = start_pose(feedback.position, self.condition.hold, self.rig)
+        if not follower.moving:
+            self._seat(start, now)
+        elif np.abs(follower.position - start)[:6].max() > self.rig.tracker.alignment_rad:
+            raise TfpError("the arm is still coming to rest; try again")
+        follower.brake()
+        self._gave_way = False
 
     def stop(self, reason: str) -> None:
         """Brake, hold and lock. A latched fault keeps its own reason."""
-        if self.state != FAULT:
+        if self.state == FAULT:
+            self._halt(FAULT, self.reason)
+        else:
             self._halt(LOCKED, reason)
 
     def end_episode(self, episode_id: str) -> None:
@@ -221,6 +222,8 @@ class Controller:
         if self.source != TELEOP:
             self._require_near(target)
             self._halt(HOLDING, "")
+            self._grip = GripPickup(follower.stopping_position[6], target[6])
+        target[6] = self._grip.opening_m(target[6])
         follower.track(self._limits.joint_names, target)
         self._teleop_ns = now.steady_ns
         self._begin(follower, TELEOP)

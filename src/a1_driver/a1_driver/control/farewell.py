@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Callable, Sequence
 
 from a1_driver.control.controller import HOMING, Controller
@@ -26,12 +27,15 @@ class Farewell:
         self._controller, self._say, self._began_ns = controller, say, now.steady_ns
         self._real = not controller.link.simulated and controller.grant != 0
         self._asking = self._real and has_keys and controller.pose != "park"
-        self._offered = self._parking = False
+        self._offered = self._parking = self._abandoned = False
 
-    def done(self, now: Now, keys: Sequence[str], interrupted: bool) -> bool:
+    def done(self, now: Now, keys: Sequence[str], signals: Sequence[int]) -> bool:
         """Take the keys and any signal since the last call. True when the driver may exit."""
         controller, waited_ns = self._controller, now.steady_ns - self._began_ns
-        interrupted = interrupted and waited_ns > _ECHO_NS
+        interrupted = any(number != signal.SIGHUP for number in signals) and waited_ns > _ECHO_NS
+        if signal.SIGHUP in signals and not self._abandoned:
+            self._lose_terminal(now)
+            return False
         if self._parking:
             if controller.state == HOMING and not keys and not interrupted:
                 return False
@@ -45,6 +49,8 @@ class Farewell:
         limit_ns = _BRAKING_LIMIT_NS if self._real else _LINGER_NS
         if controller.moving and waited_ns < limit_ns:
             return False
+        if self._abandoned and self._real and not controller.link.holds_alone:
+            return interrupted
         if not self._asking:
             return not self._real or waited_ns > _LINGER_NS
         if not self._offered:
@@ -53,6 +59,12 @@ class Farewell:
         elif "p" in keys:
             self._park(now)
         return self._offered and not self._parking and (interrupted or "q" in keys)
+
+    def _lose_terminal(self, now: Now) -> None:
+        """A dropped SSH session is nobody's decision to let go of the arm."""
+        self._controller.stop("the terminal closed; SIGINT or SIGTERM ends the driver")
+        self._abandoned, self._began_ns = True, now.steady_ns
+        self._asking = self._parking = False
 
     def _park(self, now: Now) -> None:
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,18 @@ class Feedback:
     velocity: NDArray[np.float64] | None = None
     scene: str = ""  # Changes when a simulator puts the arm somewhere else.
 
+    def is_reset_from(self, last: Feedback) -> bool:
+        """The simulator has built a new scene since `last`, or was started again."""
+        return self.scene != last.scene or (bool(self.scene) and self.stamp_ns < last.stamp_ns)
+
+
+@dataclass(frozen=True)
+class Hold:
+    """What the far end is commanding, which may date from an earlier driver."""
+
+    arm: tuple[float, ...] = ()
+    opening_m: float | None = None
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -36,6 +48,7 @@ class Condition:
     unfit: str = ""  # Why the arm must not move now.
     not_ready: str = ""  # What else an enable would have to wait for.
     motor_codes: tuple[int, ...] = ()
+    hold: Hold = field(default_factory=Hold)
 
 
 class Link(ABC):
@@ -43,6 +56,7 @@ class Link(ABC):
 
     name: str
     simulated = False
+    holds_alone = False  # The far end keeps the arm held after the driver has gone.
 
     @abstractmethod
     def poll(self, now: Now) -> Condition:

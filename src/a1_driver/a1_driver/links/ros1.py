@@ -21,6 +21,7 @@ class Ros1Link(VendorLink):
     """Connects, and connects again after a loss, by itself. Only an enable resumes motion."""
 
     name = "ros1"
+    holds_alone = True
 
     def __init__(self, rig: Rig) -> None:
         super().__init__(rig)

@@ -85,7 +85,7 @@ class Ros2Link(InProcessLink):
         self.bridge.note_rivals(names)
         # The SDK has two packages with this message, and does not say which the tracker uses.
         for publisher in self._publishers_of("tracker_output"):
-            package, _, kind = publisher.topic_type.split("/")
+            package, _, kind = publisher.topic_type.partition("/msg/")
             if kind == "ArmControl" and not self._tracker_found:
                 self._tracker_found = True
                 message_type = vendor_messages(package).ArmControl

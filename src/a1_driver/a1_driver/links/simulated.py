@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
-from a1_driver.links.base import Condition, Feedback, Link, Now
+from a1_driver.links.base import Condition, Feedback, Hold, Link, Now
 from a1_driver.rig import Rig
 from a1_driver.simulation import FEEDBACK_TOPIC, TARGET_TOPIC
 from tfp_core.sensing.stamps import stamp_ns, to_ns
@@ -27,7 +27,7 @@ class SimulatedLink(Link):
 
     def __init__(self, node: Node, rig: Rig, on_feedback: Callable[[], None]) -> None:
         self.feedback: Feedback | None = None
-        self._heard_ns = 0
+        self._heard_ns, self._hold = 0, Hold()
         self._timeout_s, self._on_feedback = rig.guards.feedback_timeout_s, on_feedback
         self._publisher = node.create_publisher(JointState, TARGET_TOPIC, qos.RELIABLE)
         node.create_subscription(JointState, FEEDBACK_TOPIC, self._receive, qos.RELIABLE)
@@ -46,10 +46,11 @@ class SimulatedLink(Link):
         if now.steady_ns - self._heard_ns > to_ns(self._timeout_s):
             silence = f"no feedback from the simulator for over {self._timeout_s:g} s"
             return Condition(self.feedback, silence)
-        return Condition(self.feedback)
+        return Condition(self.feedback, hold=self._hold)
 
     def send(self, position: NDArray[np.float64], grant: int, now: Now) -> None:
         if self.feedback is not None:
+            self._hold = Hold(tuple(position[:6].tolist()), float(position[6]))
             message = to_joint_state(now.motion_ns, JOINT_NAMES, position)
             # Lets the simulator ignore a hold that was meant for the scene before a reset.
             message.header.frame_id = self.feedback.scene

@@ -6,7 +6,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from a1_driver.links.base import Condition, Feedback, Link, Now
+from a1_driver.links.base import Condition, Feedback, Hold, Link, Now
 from a1_driver.links.status import motor_faults
 from a1_driver.relay.bridge import Report
 from a1_driver.rig import Rig
@@ -47,7 +47,9 @@ class VendorLink(Link):
             self._feedback = self._convert(report)
         # The motors' own account comes first: it is often the cause of the rest.
         unfit = motor_faults(codes, self._ignored) or unusable or self._mute(report, waited_s)
-        return Condition(self._feedback, unfit, report.not_ready, codes)
+        grip_mm = report.held_stroke_mm
+        hold = Hold(tuple(report.held_target), None if grip_mm is None else grip_mm / MM_PER_M)
+        return Condition(self._feedback, unfit, report.not_ready, codes, hold)
 
     def voided(self, grant: int) -> str:
         report = self._report

@@ -28,6 +28,8 @@ class Report:
     stroke_age_s: float | None
     codes: Sequence[int]
     codes_age_s: float | None
+    held_target: Sequence[float]
+    held_stroke_mm: float | None
     not_ready: str
     grant: int
     problem: str
@@ -116,6 +118,8 @@ class Bridge:
             stroke_age_s=ages.get("stroke"),
             codes=self._codes,
             codes_age_s=ages.get("codes"),
+            held_target=gate.held_target,
+            held_stroke_mm=gate.stroke_mm,
             not_ready=self._rivals or gate.not_ready(now_s),
             grant=gate.grant,
             problem=gate.problem,

@@ -69,6 +69,13 @@ class Gate:
         self._objection = ""  # To the tracker's last output.
         self._measured_s = self._commanded_s = self._staged_s = self._forwarded_s = -math.inf
         self._far_since_s: float | None = None
+        self._sag_rad = 0.0  # From the hold to the arm, when it was last seen near.
+        self._relieved = False  # The hold has given way, under this grant.
+
+    @property
+    def held_target(self) -> Sequence[float]:
+        """What the arm is being held at. Empty if it is not."""
+        return [] if self._held is None or self._target is None else self._target
 
     @property
     def tracker_target(self) -> Sequence[float] | None:
@@ -95,17 +102,31 @@ class Gate:
 
     def measure(self, position: Sequence[float], now_s: float) -> None:
         """Take validated feedback."""
-        unseen = now_s - self._measured_s > _RELEASE_AFTER_S or self._far_since_s is not None
+        last, elapsed_s = self._measured, now_s - self._measured_s
         self._measured, self._measured_s = position, now_s
+        if self._held is None:
+            return
+        settings, gap = self.settings, _gap(self._held.p_des, position)
+        unseen = elapsed_s > _RELEASE_AFTER_S or self._far_since_s is not None
         # An arm that was out of sight may have lost power and sunk. The old hold would jerk it.
-        allowed = 2 * self.settings.alignment_rad if unseen else self.settings.max_gap_rad
-        if self._held is None or _gap(self._held.p_des, position) <= allowed:
-            self._far_since_s = None
-        elif self._far_since_s is None:
+        sunk = unseen and gap > self._sag_rad + 2 * settings.alignment_rad
+        if gap <= settings.max_gap_rad and not sunk:
+            self._far_since_s, self._sag_rad = None, gap
+        elif self._far_since_s is not None:
+            if now_s - self._far_since_s > _RELEASE_AFTER_S:
+                self._held = self._target = self._far_since_s = None
+        elif unseen or self._relieved or _gap(last, position) > self._plausible_rad(elapsed_s):
             self._far_since_s = now_s
             self._close("the arm is far from its last command; was it unpowered, or forced?")
-        elif now_s - self._far_since_s > _RELEASE_AFTER_S:
-            self._held = self._target = self._far_since_s = None
+        else:
+            # Seen all the way, so it is blocked or pushed. Give way once, and go on holding.
+            pairs = ((self._held.p_des[joint], position[joint]) for joint in range(6))
+            eased = [at if abs(at - held) > gap / 2 else held for held, at in pairs]
+            self._held, self._relieved = replace(self._held, p_des=eased), True
+            self._close("tracking error: the arm is far from its command; look for a collision")
+
+    def _plausible_rad(self, elapsed_s: float) -> float:
+        return self.settings.max_jump_rad + _PLAUSIBLE_SPEED_RAD_S * elapsed_s
 
     def command(self, target: Sequence[float], stroke_mm: float, grant: int, now_s: float) -> None:
         """Take the driver's target. A `grant` of 0 means that it has never been enabled."""
@@ -113,7 +134,7 @@ class Gate:
         if grant == 0:
             return
         if grant != self.grant:
-            self.grant, self.problem = grant, ""
+            self.grant, self.problem, self._relieved = grant, "", False
             self.void(self.not_ready(now_s))
             gap = min(_gap(target, self._measured), _gap(target, self._target))
             if gap > self.settings.alignment_rad:
@@ -182,7 +203,7 @@ class Gate:
             gap = min(_gap(position, self._measured), step)
             if gap > settings.alignment_rad:
                 return f"the joint tracker's output is still {gap:.2f} rad from the arm"
-        elif step > settings.max_jump_rad + _PLAUSIBLE_SPEED_RAD_S * (now_s - self._forwarded_s):
+        elif step > self._plausible_rad(now_s - self._forwarded_s):
             return f"the joint tracker's output jumped by {step:.2f} rad; did it restart?"
         elif _gap(position, self._target) > settings.max_gap_rad:
             return "the joint tracker's output left its target"

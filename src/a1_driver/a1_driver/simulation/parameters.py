@@ -32,6 +32,9 @@ class SimulatorParameters(Section):
     frame_drop_probability: float = Field(
         0.0, ge=0, le=1, description="Chance that each camera loses each frame."
     )
+    busy_cores: int = Field(
+        0, ge=0, le=256, description="A fault to try: competing processes that each spin a core."
+    )
     driver_wait_s: float = Field(
         0.5, ge=0, description="How long a step waits for a driver that has been answering."
     )
