@@ -37,8 +37,13 @@ def explain_silence(
             f"{name}: is published as {publishers[0].topic_type}, but {wanted} is expected. "
             "For a camera, check `compressed` in the config."
         )
-    if reliability == ReliabilityPolicy.RELIABLE and publisher_reliability(node, topic) != reliability:
-        return f"{name}: QoS mismatch: its publisher is best effort and this subscriber is reliable."
+    if (
+        reliability == ReliabilityPolicy.RELIABLE
+        and publisher_reliability(node, topic) != reliability
+    ):
+        return (
+            f"{name}: QoS mismatch: its publisher is best effort and this subscriber is reliable."
+        )
     return f"{name}: {publishers[0].node_name} advertises it, but nothing arrives. Check that node."
 
 

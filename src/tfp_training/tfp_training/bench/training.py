@@ -40,7 +40,7 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
         batches.append(trainer.next_batch())
         waited_s += time.perf_counter() - began
         learned_s += seconds(partial(trainer.learn, batches[-1]))
-        products_s.append(seconds(lambda: (matrix @ matrix)[0, 0].item()))
+        products_s.append(seconds(lambda: float((matrix @ matrix)[0, 0])))
     # Counting slows a step, so it has a pass of its own over the same batches.
     with FlopCounterMode(display=False) as counter:
         for batch in batches:
