@@ -110,12 +110,13 @@ class Graph(contextlib.ExitStack):
         return stamp_ns(self.heard["joint_commands"][-1].header.stamp)
 
     def pass_time(self, seconds):
-        """Wait on the driver's own clock."""
-        end_ns = self.now_ns + to_ns(seconds)
+        """Wait on the driver's own clock, from the last status, whose topic has no backlog."""
+        end_ns = max(self.now_ns, stamp_ns(self.status.header.stamp)) + to_ns(seconds)
         self.until(lambda: self.now_ns >= end_ns)
 
     def swing(self, radians, seconds, episode_id=""):
         """Have the driver turn joint 1 smoothly. Returns the goal."""
+        self.pass_time(0)
         start, header = self.last("joint_commands"), to_header(self.now_ns)
         points = []
         for time_s in np.linspace(0, seconds, round(seconds * 10) + 1):
