@@ -143,7 +143,7 @@ def test_no_take_starts_below_the_floor_and_one_stops_before_the_disk_is_full(tm
 
 
 def test_a_no_space_error_stops_the_take_with_the_reason(tmp_path, monkeypatch):
-    def no_space(*_):
+    def no_space(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     recorder = make_recorder(tmp_path)
@@ -157,6 +157,10 @@ def test_a_no_space_error_stops_the_take_with_the_reason(tmp_path, monkeypatch):
     assert recorder.take is None and "the disk is full" in recorder.problem
     with Bag(path) as bag:
         assert not bag.complete and len(list(bag.messages())) == 5
+    monkeypatch.setattr("mcap.writer.Writer.start", no_space)
+    with pytest.raises(TfpError, match="cannot hold a new take: No space"):
+        recorder.start(EPOCH_NS)
+    assert recorder.folder.takes() == [path]
     monkeypatch.undo()
     record(recorder)
     assert assess_take(recorder.save("success")).complete

@@ -17,6 +17,7 @@ from recording_bench import CONFIG, STATIC, WRIST, Bench, Sensors
 from tfp_core.bags import Bag
 from tfp_core.bags.quality import assess_take
 from tfp_core.sensing.stamps import cdr_stamp_ns, to_s
+from tfp_msgs.msg import EpisodeEvent
 from tfp_ros import qos
 
 
@@ -59,6 +60,21 @@ def test_every_message_after_start_is_in_the_bag_at_its_own_stamp(running):
         assert "jpeg" in bag.decode(next(bag.messages([bag.resolve(WRIST)]))).format
     assert bench.succeed("discard").parent.name == ".discarded" and not path.exists()
     assert bench.succeed("undo") == path
+
+
+def test_a_rollout_keeps_its_episode_s_id_and_instruction(running):
+    bench, _, _ = running
+    events = bench.node.create_publisher(EpisodeEvent, "episode_events", qos.RELIABLE)
+    path = bench.succeed("start")
+
+    def described():
+        events.publish(EpisodeEvent(kind=EpisodeEvent.STARTED, episode_id="e7", detail="Dip it."))
+        with Bag(path) as bag:
+            return bag.take.episode_id
+
+    wait_for(described, "the event to reach the file")
+    take = assess_take(bench.succeed("save")).take
+    assert (take.episode_id, take.instruction) == ("e7", "Dip it.")
 
 
 def test_an_unplugged_camera_is_named_at_once_and_spoils_only_its_take(running):

@@ -121,7 +121,7 @@ class SessionSettings(Section):
         True, description="On hardware, offer to home after each take. It always waits for a key."
     )
     seed: int = Field(
-        -1, ge=-1, description="The first simulated scene; each take adds one. -1 picks at random."
+        -1, ge=-1, description="The simulated scene at launch; each new one adds 1. -1 is random."
     )
     view: Literal["cameras", "input", "none"] = Field(
         "cameras", description="What the console shows first: `cameras`, `input` or `none`."

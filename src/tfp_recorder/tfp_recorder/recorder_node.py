@@ -197,6 +197,8 @@ def _note_event(take: Take, event: EpisodeEvent) -> None:
         take.markers_ns.append(stamp_ns(event.header.stamp))
     elif event.kind == EpisodeEvent.STARTED:
         take.details["episode_id"] = event.episode_id
+        if event.detail:  # A goal may give other words than the task's.
+            take.details["instruction"] = event.detail
 
 
 def main() -> int:

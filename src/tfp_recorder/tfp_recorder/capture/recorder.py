@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfp_core.bags import BagWriter, TakeEvent, TakeInfo
+from tfp_core.bags import BagWriter, TakeEvent, TakeInfo, WriteFailed
 from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.take import Outcome
 from tfp_core.errors import TfpError
@@ -111,7 +112,15 @@ class Recorder:
 
     def start(self, now_ns: int) -> Path:
         self.check_ready()
-        bag = self._open_bag(self.folder.claim(), self._info)
+        path = self.folder.claim()
+        try:
+            bag = self._open_bag(path, self._info)
+        except WriteFailed as error:
+            shutil.rmtree(path, ignore_errors=True)  # claimed a moment ago, and holds no message
+            raise TfpError(
+                f"{self.folder.path}: cannot hold a new take: "
+                f"{getattr(error.__cause__, 'strerror', error)}. Check the disk."
+            ) from error
         self.take = Take(TakeWriter(bag, self._topics, self._queue_bytes), now_ns)
         self.problem, self._unjudged = "", False
         # These are published on change, so their value at the start was sent before it.
