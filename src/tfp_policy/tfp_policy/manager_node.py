@@ -92,8 +92,8 @@ class ManagerNode(Node):
             if settings.simulated
             else OperatorBench(controls)
         )
-        for name, client in zip(settings.actions, self._policies, strict=True):
-            controls.wait(client.server_is_ready, f"the action {name}")
+        for client in self._policies:
+            controls.wait(client.server_is_ready)  # a large model takes minutes to load
         total = settings.episodes * policies
         while (done := len(self.results.trials)) < total:
             policy, round_ = checkpoint_for(done, policies)

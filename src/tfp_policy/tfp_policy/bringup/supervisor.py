@@ -21,6 +21,7 @@ from tfp_ros.spec import NodeSpec
 
 _TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGTSTP, signal.SIGQUIT)
 _PR_SET_PDEATHSIG = 1
+_FIRST_EXIT_S = 3.0
 
 Children = list[tuple[NodeSpec, subprocess.Popen[bytes]]]
 
@@ -85,6 +86,16 @@ def _in_foreground() -> bool:
         return False
 
 
+def _are_stopping(children: Children) -> bool:
+    """Whether a signal reached the nodes too, as it does from the keyboard but not from `kill`."""
+    deadline_s = time.monotonic() + _FIRST_EXIT_S
+    while time.monotonic() < deadline_s:
+        if any(child.poll() is not None for spec, child in children if spec.essential):
+            return True
+        time.sleep(0.05)
+    return False
+
+
 def _watch(children: Children, signals: list[int]) -> int:
     """Wait for a reason to stop, and return the exit status."""
     while True:
@@ -117,7 +128,7 @@ def supervise(graph: Graph) -> int:
         finally:
             # A terminal delivers Ctrl-C to every node itself, and a second one means "hurry".
             first = signals[0] if signals else signal.SIGTERM
-            if first not in _TERMINAL_SIGNALS or not _in_foreground():
+            if not (first in _TERMINAL_SIGNALS and _in_foreground() and _are_stopping(children)):
                 for _, child in children:
                     # After a hang-up nobody is there to park the arm, which the driver must know.
                     child.send_signal(first if first == signal.SIGHUP else signal.SIGINT)
