@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -151,6 +153,20 @@ def test_a_result_for_an_ended_episode_is_dropped(make, gate):
     assert bench.observe(0.0).state == fresh.state
     bench.until(lambda: len(bench.chunks) == 2)
     assert [stamp_ns(chunk.header.stamp) for chunk in bench.chunks] == [ns(0.0)] * 2
+
+
+def test_an_ended_episode_frees_its_messages_without_a_garbage_collection(make):
+    bench = make()
+    gc.disable()
+    try:
+        bench.start()
+        bench.observe(0.0)
+        feed = weakref.ref(bench.policy._goal.episode.feed)
+        bench.cancel()
+        bench.start()
+        bench.until(lambda: feed() is None)
+    finally:
+        gc.enable()
 
 
 def test_added_delay_is_on_the_nodes_clock(make, gate):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from collections.abc import Callable
 
 from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
@@ -47,6 +48,8 @@ class Goal:
         self.latest: MemoryState | None = None
         self._node, self._handle, self._inputs, self._outputs = node, handle, inputs, outputs
         self._info, self._settings = runner.info, settings
+        clock = node.get_clock()
+        self._now_ns: Callable[[], int] = lambda: clock.now().nanoseconds
         self._start_ns = self._now_ns()
         self._warned: set[str] = set()
         self._reported: MemoryState | None = None
@@ -74,9 +77,6 @@ class Goal:
         outputs.event(self.id, EpisodeEvent.STARTED, instruction, checkpoint=settings.checkpoint)
         self.episode.start()
         self.check()
-
-    def _now_ns(self) -> int:
-        return int(self._node.get_clock().now().nanoseconds)
 
     def _warn_once(self, about: str, text: str) -> None:
         if about not in self._warned:

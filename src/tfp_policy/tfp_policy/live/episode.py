@@ -55,7 +55,8 @@ class LiveEpisode:
         self.unreadable = 0
         self.last_unreadable = ""
         self.ending: Ending | None = None  # set when the thread cannot go on
-        self._runner, self._decode, self._publish, self._now_ns = runner, decode, publish, now_ns
+        self._runner, self._decode, self._now_ns = runner, decode, now_ns
+        self._publish: Callable[[Answer], None] | None = publish
         self._max_gap_s, self._added_delay_ns = max_gap_s, to_ns(added_delay_s)
         self._start_ns = now_ns()
         self._stopped, self._publishing = threading.Event(), threading.Lock()
@@ -68,6 +69,9 @@ class LiveEpisode:
         """Returns at once. A query in progress is dropped with its memory update."""
         with self._publishing:
             self._stopped.set()
+            # The callback's owner refers back to this, and that cycle would keep a second of
+            # images alive until a full garbage collection.
+            self._publish = None
         self.feed.close()
 
     def join(self, timeout_s: float) -> None:
@@ -111,7 +115,7 @@ class LiveEpisode:
                 if self._stopped.wait(0.005):
                     return
             with self._publishing:
-                if self._stopped.is_set():
+                if self._publish is None:
                     return
                 self._publish(answer)
                 self.queries += 1
