@@ -96,8 +96,11 @@ class Graph(contextlib.ExitStack):
     def trigger(self, name):
         return self.call(Trigger, f"a1_driver/{name}")
 
+    def ready(self):
+        return details(self.status).get("not_ready") == ""
+
     def enable(self):
-        self.until(lambda: self.status.state and not details(self.status)["not_ready"])
+        self.until(self.ready)
         self.until(lambda: self.call(SetBool, "a1_driver/enable", data=True).success)
         self.until(lambda: self.status.enabled and self.heard["joint_commands"])
         self.until(self.chunks.get_subscription_count)

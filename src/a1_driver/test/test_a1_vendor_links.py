@@ -206,7 +206,7 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
         bench.start_relay()
     else:
         bench.order()
-    graph.until(lambda: not details(graph.status)["not_ready"])
+    graph.until(graph.ready)
     graph.swing(-0.1, 1, "after")
     assert graph.status.state == "fault" and "not enabled" in details(graph.status)["last_refusal"]
     graph.enable()
@@ -218,7 +218,7 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
 def test_calibrate_finds_100_ms_of_lag_and_a_camera_that_is_600_ms_off(graph, folder):
     bench = Bench(graph, folder, "ros2", clocked=True, lag_s=0.1, late_s={"wrist": -0.6})
     bench.start_driver()
-    graph.until(lambda: graph.heard["joint_states"] and not details(graph.status)["not_ready"])
+    graph.until(lambda: graph.heard["joint_states"] and graph.ready())
     rig = yaml.safe_load(bench.rig.read_text())
     rig["cameras"]["wrist"]["device"] = "elsewhere"  # so that an offset can be applied
     bench.rig.write_text(yaml.safe_dump(rig))

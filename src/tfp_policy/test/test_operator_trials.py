@@ -52,7 +52,7 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
             answer("press Enter to start", "\n")
             graph.until(lambda: graph.status.source == "policy")
 
-        graph.until(lambda: graph.status.state)
+        graph.until(graph.ready)
         assert not graph.status.enabled
         answer("SPACE stops", "")
         answer("stand clear", "\n ")  # the stop key outranks an Enter that comes with it

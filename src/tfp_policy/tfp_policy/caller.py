@@ -54,11 +54,15 @@ class Caller:
         self.wait(future.done, what)
         return future.result()
 
-    def call(self, name: str, service: Any = Trigger, **request: Any) -> Any:
-        """Call a service whose response has `success` and `message`."""
+    def client(self, name: str, service: Any = Trigger) -> Client:
+        """Make clients early: a server drops its reply to one that it has not yet discovered."""
         if name not in self._clients:
             self._clients[name] = self.node.create_client(service, name)
-        client = self._clients[name]
+        return self._clients[name]
+
+    def call(self, name: str, service: Any = Trigger, **request: Any) -> Any:
+        """Call a service whose response has `success` and `message`."""
+        client = self.client(name, service)
         self.wait(client.service_is_ready, f"the service {name}")
         response = self.result(client.call_async(service.Request(**request)), f"{name} to answer")
         if not response.success:

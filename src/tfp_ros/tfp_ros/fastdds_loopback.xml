@@ -28,4 +28,13 @@
       <useBuiltinTransports>false</useBuiltinTransports>
     </rtps>
   </participant>
+  <!-- A service drops its reply if it has not discovered the caller within this time, 0.1 s by
+       default, which a busy machine exceeds. It blocks meanwhile, so a real arm keeps the default. -->
+  <data_writer profile_name="service">
+    <qos>
+      <reliability>
+        <max_blocking_time><sec>2</sec></max_blocking_time>
+      </reliability>
+    </qos>
+  </data_writer>
 </profiles>

@@ -39,6 +39,7 @@ class SimulatedBench:
         self._controls, self._first_seed, self._autostart = controls, first_seed, autostart
         self._outcome: SimOutcome | None = None
         self._reset_ns = -1
+        controls.client("sim/reset", ResetSim)
         controls.node.create_subscription(SimOutcome, "sim/outcome", self._hear, qos.LATCHED)
 
     def _hear(self, outcome: SimOutcome) -> None:

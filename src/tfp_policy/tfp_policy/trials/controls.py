@@ -27,7 +27,11 @@ class Controls(Caller):
         self.pressed: list[str] = []
         self.stops = 0
         self._keys = keys
-        self._stop = node.create_client(Trigger, "a1_driver/stop")
+        self._stop = self.client("a1_driver/stop")
+        self.client("a1_driver/enable", SetBool)
+        self.client("a1_driver/home")
+        for verb in ("start", "save", "save_failure", "discard"):
+            self.client(f"recorder/{verb}")
         node.create_subscription(ArmStatus, "arm_status", self._hear_driver, qos.LATCHED)
         if keys.available:
             steady_timer(node, _KEY_PERIOD_S, self._read_keys)
