@@ -25,7 +25,7 @@ def _relative_topic(name: str) -> str:
 def _plain_name(name: str) -> str:
     # Names become folder names and tensor keys.
     if not re.fullmatch(r"\w[\w-]{0,99}", name, re.ASCII):
-        raise ValueError(f"'{name}' may hold only letters, digits, '_' and '-'")
+        raise ValueError(f"'{name}' may hold only letters a to z, digits, '_' and '-'")
     return name
 
 
