@@ -38,9 +38,13 @@ class Spinner:
     """Runs one node's callbacks on the calling thread, and notes requests to stop."""
 
     def __init__(self, events: bool = False) -> None:
-        self.interrupts = 0
         self.signals: list[int] = []
         self.executor = _make_executor(events)
+
+    @property
+    def interrupts(self) -> int:
+        """How many stop signals have come."""
+        return len(self.signals)
 
     def until(self, condition: Callable[[], bool]) -> None:
         """Spin until `condition` holds, whether or not Ctrl-C was pressed."""
@@ -73,7 +77,6 @@ def run_node(
 
     def note_interrupt(received: int, _: object) -> None:
         spinner.signals.append(received)
-        spinner.interrupts += 1
 
     for number in STOP_SIGNALS:
         signal.signal(number, note_interrupt)
