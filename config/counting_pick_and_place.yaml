@@ -3,7 +3,7 @@
 extends: tea_steeping
 name: counting_pick_and_place
 instruction: Pick the object up and put it down three times.
-scene: null
+scene: counting_pick_and_place
 max_duration_s: 60
 holds_s: []
 

@@ -3,7 +3,7 @@
 extends: tea_steeping
 name: staged_heating
 instruction: Switch the heater on, put the food on it after three seconds, and switch it off after three more.
-scene: null
+scene: staged_heating
 max_duration_s: 30
 holds_s: [3.0, 3.0]  # heater on to food contact; contact to heater off
 

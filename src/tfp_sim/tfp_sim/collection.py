@@ -92,13 +92,20 @@ def _write_frames(bag: BagWriter, scene: Scene, config: TaskConfig, now_ns: int)
             bag.write(camera.topic, now_ns, encode_image(now_ns, rgb, camera.name))
 
 
-def unused_seeds(folder: Path, task: str, first: int, count: int) -> list[int]:
-    """`count` seeds from `first` up, leaving out those of `task`'s finished takes in `folder`."""
-    used = set()
-    for path in folder.glob(f"{task}_*"):
+def takes_by_seed(folder: Path, task: str) -> dict[int, Path]:
+    """The finished takes of `task` in `folder`."""
+    found: dict[int, Path] = {}
+    for path in sorted(folder.glob(f"{task}_*")):
         # What cannot be read cannot be trained on either, so its seed is free.
         with contextlib.suppress(TfpError), Bag(path) as bag:
-            if bag.take and bag.take.task == task and not bag.take.interrupted:
-                used.add(bag.take.seed)
+            take = bag.take
+            if take and take.task == task and take.seed is not None and not take.interrupted:
+                found.setdefault(take.seed, path)
+    return found
+
+
+def unused_seeds(folder: Path, task: str, first: int, count: int) -> list[int]:
+    """`count` seeds from `first` up, leaving out those of `task`'s finished takes in `folder`."""
+    used = takes_by_seed(folder, task)
     free = (seed for seed in itertools.count(first) if seed not in used)
     return list(itertools.islice(free, count))

@@ -56,6 +56,10 @@ def _waves(
     return ease(time_s.clip(0, 1)) * np.sin(2 * np.pi * cycles)
 
 
+def _overlaps(start: int, end: int, spans: list[range]) -> bool:
+    return any(start < span.stop and span.start < end for span in spans)
+
+
 def _pushes(
     script: Script, kinematics: Kinematics, rng: np.random.Generator
 ) -> NDArray[np.float64]:
@@ -67,8 +71,10 @@ def _pushes(
         end = start + len(_PUSH_SHAPE)
         if end > len(offsets):
             return offsets
+        if _overlaps(start, end, script.delicate_steps):
+            continue
         direction = rng.normal(size=3)
-        if any(start < steps.stop and steps.start < end for steps in script.timed_steps):
+        if _overlaps(start, end, script.timed_steps):
             direction[2] = 0
         shove = direction / np.linalg.norm(direction) * rng.uniform(*_PUSH_M)
         joints = script.commands[(start + end) // 2]

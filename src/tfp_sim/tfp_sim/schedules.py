@@ -18,9 +18,13 @@ SCHEDULES: dict[str, dict[float, float]] = {
 }
 
 
-def intervals_s(name: str, rng: np.random.Generator) -> Iterator[float]:
-    """An endless run of times from one capture to the next."""
+def require_schedule(name: str) -> None:
     if name not in SCHEDULES:
         raise TfpError(f"There is no schedule '{name}'. {suggest(name, SCHEDULES)}")
+
+
+def intervals_s(name: str, rng: np.random.Generator) -> Iterator[float]:
+    """An endless run of times from one capture to the next."""
+    require_schedule(name)
     intervals, chances = zip(*SCHEDULES[name].items(), strict=True)
     return (float(rng.choice(intervals, p=chances)) for _ in itertools.count())

@@ -55,8 +55,12 @@ def time_to_cover_s(fraction: float, duration_s: float) -> float:
     return float(np.interp(fraction, ease(phase), phase)) * duration_s
 
 
+def _phases(duration_s: float) -> NDArray[np.float64]:
+    return np.linspace(0, 1, round(duration_s / COMMAND_PERIOD_S) + 1)[1:]
+
+
 def _progress(duration_s: float) -> NDArray[np.float64]:
-    return ease(np.linspace(0, 1, round(duration_s / COMMAND_PERIOD_S) + 1)[1:])
+    return ease(_phases(duration_s))
 
 
 class Script:
@@ -65,7 +69,18 @@ class Script:
     def __init__(self, start: NDArray[np.float64], kinematics: Kinematics) -> None:
         self.commands = [start]
         self.timed_steps: list[range] = []
+        self.delicate_steps: list[range] = []
         self._kinematics = kinematics
+
+    @property
+    def time_s(self) -> float:
+        """When the last command so far is sent."""
+        return (len(self.commands) - 1) * COMMAND_PERIOD_S
+
+    @property
+    def tool(self) -> NDArray[np.float64]:
+        """Where the last command so far puts the tool."""
+        return self._kinematics.tool_pose(self.commands[-1])[0]
 
     def wait(self, duration_s: float) -> None:
         self.commands += [self.commands[-1]] * round(duration_s / COMMAND_PERIOD_S)
@@ -82,9 +97,47 @@ class Script:
 
     def move_straight(self, goal: NDArray[np.float64], duration_s: float) -> None:
         """Carry the tool, pointing down, along a line to the position `goal`."""
-        start, _ = self._kinematics.tool_pose(self.commands[-1])
-        for position in start + np.outer(_progress(duration_s), goal - start):
+        self.follow(self.tool + np.outer(_progress(duration_s), goal - self.tool))
+
+    def follow(self, positions: NDArray[np.float64]) -> None:
+        """Carry the tool, pointing down, through one of `positions` (N, 3) per command."""
+        for position in positions:
             self.commands.append(self._kinematics.reach(position, self.commands[-1]))
+
+    def hop(
+        self,
+        goal: NDArray[np.float64],
+        height_m: float,
+        duration_s: float,
+        opening_m: float | None = None,
+    ) -> None:
+        """Lift the tool to `height_m`, carry it over `goal` and lower it there, in one motion.
+
+        On the way the gripper goes to `opening_m`.
+        """
+        start, first = self.tool, len(self.commands)
+        phase = _phases(duration_s)
+
+        def during(begin: float, end: float) -> NDArray[np.float64]:
+            return ease(((phase - begin) / (end - begin)).clip(0, 1))
+
+        rises, sinks = height_m > start[2] + 1e-3, height_m > goal[2] + 1e-3
+        across = during(0.08 * rises, 1 - 0.15 * sinks)
+        path = start + np.outer(across, goal - start)
+        path[:, 2] = start[2] + (height_m - start[2]) * during(0, 0.52 if sinks else 0.75)
+        path[:, 2] += (goal[2] - height_m) * during(0.45 if rises else 0.25, 1)
+        self.follow(path)
+        if opening_m is not None:
+            for command, share in zip(self.commands[first:], across, strict=True):
+                command[-1] += share * (opening_m - command[-1])
+
+    def grip(self, opening_m: float, duration_s: float) -> None:
+        self.move(np.append(self.commands[-1][:-1], opening_m), duration_s)
+
+    def spare(self, last_s: float) -> None:
+        """Keep pushes off the last `last_s`, in which a centimetre would spoil the take."""
+        count = len(self.commands)
+        self.delicate_steps.append(range(count - round(last_s / COMMAND_PERIOD_S), count))
 
     @contextmanager
     def timed(self) -> Iterator[None]:

@@ -4,10 +4,22 @@ from __future__ import annotations
 
 from tfp_core.errors import TfpError, suggest
 from tfp_sim.scenes.base import DEFAULT_IMAGE_SIZE, Scene
+from tfp_sim.scenes.button import ButtonPress
+from tfp_sim.scenes.counting import CountingPickAndPlace
+from tfp_sim.scenes.heating import StagedHeating
+from tfp_sim.scenes.interception import Interception
 from tfp_sim.scenes.outcome import Outcome
+from tfp_sim.scenes.passage import DelayedPassage
 from tfp_sim.scenes.tea import TeaSteeping
 
-SCENES: dict[str, type[Scene]] = {"tea_steeping": TeaSteeping}
+SCENES: dict[str, type[Scene]] = {
+    "button_press": ButtonPress,
+    "counting_pick_and_place": CountingPickAndPlace,
+    "delayed_passage": DelayedPassage,
+    "interception": Interception,
+    "staged_heating": StagedHeating,
+    "tea_steeping": TeaSteeping,
+}
 
 
 def make_scene(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tfp_core.errors import TfpError, suggest
-from tfp_sim.a1 import JOINT_NAMES, Kinematics
+from tfp_sim.a1 import HOME, JOINT_NAMES, TOOL_FRAME, Kinematics
 from tfp_sim.a1.model import PHYSICS_STEP_S, arm_document
 from tfp_sim.rendering import Renderer, set_quality
 from tfp_sim.scenes import room
@@ -20,6 +20,8 @@ from tfp_sim.script import Manner, Script
 
 DEFAULT_IMAGE_SIZE = (160, 120)
 CONTROL_STEP_S = 0.01
+
+_START_WRIST_RAD = 0.08
 
 _SceneT = TypeVar("_SceneT", bound="Scene")
 
@@ -33,6 +35,8 @@ class Scene(ABC):
     cameras: tuple[str, ...] = ("static", "wrist")
     timeout_s: float
     holds_s: tuple[float, ...]  # the intervals that the task times
+    events: tuple[str, ...] = ()  # those of a success, in order
+    view = room.View()
 
     def __init__(
         self,
@@ -46,7 +50,7 @@ class Scene(ABC):
             self.timeout_s = timeout_s
         root = arm_document()
         set_quality(root, image_size, presentation)
-        room.furnish(root)
+        room.furnish(root, self.view)
         self._build(root, 48 if presentation else 16)
         self.image_size = image_size
         self.model = mujoco.MjModel.from_xml_string(tostring(root, encoding="unicode"))
@@ -55,6 +59,7 @@ class Scene(ABC):
             self.model.vis.headlight.diffuse = 0.55  # fills in the shadows
             self.model.material("paint").emission = 0
         self.data = mujoco.MjData(self.model)
+        self._tool = self.data.site(TOOL_FRAME).xpos  # a view, which follows the simulation
         self.kinematics = Kinematics()
         self._renderer: Renderer | None = None
         self.reset(0)
@@ -83,7 +88,7 @@ class Scene(ABC):
         """Build the random scene that belongs to `seed`, and start `time_s` again from zero."""
         if seed < 0:
             raise TfpError(f"Scene seed {seed} is negative. Give 0 or more.")
-        rng = np.random.default_rng(seed)
+        self.seed, rng = seed, np.random.default_rng(seed)
         mujoco.mj_resetData(self.model, self.data)
         self._steps = 0
         self._owed_s = 0.0
@@ -97,6 +102,32 @@ class Scene(ABC):
         self.data.ctrl[:] = joints
         mujoco.mj_kinematics(self.model, self.data)
 
+    def _start_arm(
+        self, rng: np.random.Generator, box_m: tuple[room.Point, room.Point], opening_m: float
+    ) -> None:
+        """Put the tool anywhere in a box, pointing roughly down."""
+        joints = self.kinematics.reach(rng.uniform(*box_m), HOME)
+        joints[3:6] += rng.uniform(-_START_WRIST_RAD, _START_WRIST_RAD, 3)
+        joints[6] = opening_m
+        self._place_arm(joints)
+
+    def _stand(self, body: str, place: NDArray[np.float64], yaw: float = 0.0) -> None:
+        """Put a mocap body on the table."""
+        index = self.model.body(body).mocapid[0]
+        self.data.mocap_pos[index] = (*place, 0)
+        self.data.mocap_quat[index] = (np.cos(yaw / 2), 0, 0, np.sin(yaw / 2))
+
+    def _touching(self, body: int) -> set[int]:
+        """The bodies in contact with a body, all by id."""
+        if not self.data.ncon:
+            return set()
+        pairs = self.model.geom_bodyid[self.data.contact.geom].tolist()
+        return {first + second - body for first, second in pairs if body in (first, second)}
+
+    def _obeys(self) -> bool:
+        """False while the task's rules hold the arm still."""
+        return True
+
     def step(self, targets: ArrayLike, dt_s: float = CONTROL_STEP_S) -> None:
         """Hold the servos' targets for `dt_s`. A part of a physics step carries over."""
         command = np.asarray(targets, np.float64)
@@ -104,9 +135,10 @@ class Scene(ABC):
             raise ValueError(f"targets must be {len(JOINT_NAMES)} finite numbers, not {command}")
         if not 0 <= dt_s < np.inf:
             raise ValueError(f"dt_s must be zero or more, not {dt_s}")
-        self.data.ctrl[:] = command
         self._owed_s += dt_s
         while (due := int(self._owed_s / PHYSICS_STEP_S + 1e-6)) > 0:
+            if self._obeys():
+                self.data.ctrl[:] = command
             steps = min(due, round(CONTROL_STEP_S / PHYSICS_STEP_S))
             mujoco.mj_step(self.model, self.data, steps)
             # mj_step leaves positions in space one step behind the joints.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfp_sim.scenes.outcome import Outcome
+from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.tea_set import BALL_RADIUS_M, CUP_RADIUS_M, RIM_M, TEA_LEVEL_M
 
 STEEP_S = 3.0
@@ -15,24 +15,14 @@ CLEAR_M = RIM_M + BALL_RADIUS_M + 0.01
 _STAY_CLEAR_S = 0.5
 
 
-class ImmersionJudge:
+class ImmersionJudge(Judge):
     """Times the infuser from touching the tea to leaving it, given samples of where its ball is."""
 
     def __init__(self, timeout_s: float = TIMEOUT_S) -> None:
-        self._timeout_s = timeout_s
-        self._events: dict[str, float] = {}
+        super().__init__(timeout_s, immersion=("entered_tea", "left_tea"))
         self._last: tuple[float, float] | None = None  # time and height
         self._steeped = False
         self._clear_since_s: float | None = None
-        self._verdict: tuple[bool, str] | None = None
-
-    def outcome(self) -> Outcome:
-        success, reason = self._verdict or (False, "")
-        quantities = {"immersion": self._immersion_s()}
-        return Outcome(self._verdict is not None, success, reason, dict(self._events), quantities)
-
-    def fail(self, reason: str) -> None:
-        self._verdict = self._verdict or (False, reason)
 
     def observe(self, time_s: float, off_centre_m: float, height_m: float) -> None:
         """Take the ball's distance from the cup's axis and its height above the table."""
@@ -48,13 +38,7 @@ class ImmersionJudge:
             self._events["left_tea"] = self._crossing_s(time_s, height_m)
             self._judge_immersion()
         self._last = (time_s, height_m)
-        if time_s >= self._timeout_s:
-            self.fail(f"timed out: {self._unfinished()}")
-
-    def _immersion_s(self) -> float | None:
-        if "left_tea" not in self._events:
-            return None
-        return self._events["left_tea"] - self._events["entered_tea"]
+        self._check_time(time_s)
 
     def _crossing_s(self, time_s: float, height_m: float) -> float:
         if self._last is None or (self._last[1] < TOUCHING_M) == (height_m < TOUCHING_M):
@@ -64,10 +48,8 @@ class ImmersionJudge:
 
     def _judge_immersion(self) -> None:
         # An overlong immersion is judged only now, so that its length is known.
-        immersion_s = self._immersion_s() or 0.0
-        if abs(immersion_s - STEEP_S) > TOLERANCE_S:
-            self.fail(f"the immersion was too {'short' if immersion_s < STEEP_S else 'long'}")
-        elif not self._steeped:
+        self._require_length("immersion", (STEEP_S - TOLERANCE_S, STEEP_S + TOLERANCE_S))
+        if not self._steeped:
             self.fail("the infuser was never half under the tea")
 
     def _watch_lift(self, time_s: float, height_m: float, wet: bool) -> None:
@@ -80,7 +62,7 @@ class ImmersionJudge:
             self._clear_since_s = time_s
         elif time_s - self._clear_since_s >= _STAY_CLEAR_S:
             self._events["clear"] = self._clear_since_s
-            self._verdict = (True, "steeped and lifted clear")
+            self._succeed("steeped and lifted clear")
 
     def _unfinished(self) -> str:
         if "left_tea" in self._events:

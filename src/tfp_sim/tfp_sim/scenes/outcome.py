@@ -15,3 +15,4 @@ class Outcome:
     reason: str = ""
     events: Mapping[str, float] = field(default_factory=dict)  # seconds since the reset
     quantities: Mapping[str, float | None] = field(default_factory=dict)  # None until measured
+    lost: str = ""  # why it can no longer succeed, while it runs on to measure how late it is

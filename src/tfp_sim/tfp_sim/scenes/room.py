@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import mujoco
@@ -15,11 +16,20 @@ from tfp_sim.markup import add, section
 from tfp_sim.rendering import add_camera
 
 Range = tuple[float, float]
+Point = tuple[float, float, float]
 
 _WOOD_PIXELS = 256
 
 
-def furnish(root: Element) -> None:
+class View(NamedTuple):
+    """Where the static camera stands, and what it looks at."""
+
+    position: Point = (0.72, -0.38, 0.46)
+    target: Point = (0.34, 0, 0.1)
+    fovy_deg: float = 42
+
+
+def furnish(root: Element, view: View | None = None) -> None:
     """Stand the arm on a table whose top is at z = 0."""
     assets, world = section(root, "asset"), section(root, "worldbody")
     blank = {"builtin": "flat", "width": _WOOD_PIXELS, "height": _WOOD_PIXELS}
@@ -45,7 +55,7 @@ def furnish(root: Element) -> None:
     )
     add(world, "light", name="sun", directional=True, pos=(0.3, 0, 2), specular=[0.15] * 3)
 
-    add_camera(world, "static", (0.72, -0.38, 0.46), (0.34, 0, 0.1), fovy_deg=42)
+    add_camera(world, "static", *(view or View()))
     add_camera(world, "overview", (0.62, -0.98, 0.58), (0.2, 0, 0.25), fovy_deg=37)
     flange = next(body for body in root.iter("body") if body.get("name") == FLANGE_FRAME)
     add_camera(flange, "wrist", (-0.06, 0, 0), (-0.05, 0, 0.25), fovy_deg=80, up=(-1, 0, 0))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tfp_sim.a1 import HOME, TOOL_FRAME
 from tfp_sim.scenes import tea_set
@@ -18,7 +17,6 @@ from tfp_sim.script import Manner, Script, time_to_cover_s
 CUP_AREA_M = ((0.29, -0.1), (0.43, 0.1))  # lowest and highest x, y
 
 _START_BOX_M = ((0.24, -0.06, 0.25), (0.3, 0.06, 0.29))  # of the tool
-_START_WRIST_RAD = 0.08
 _GRIP_SLACK_M = 0.008  # opening the fingers by more drops the infuser
 
 # The demonstrator's heights for the ball's centre, and its durations.
@@ -32,6 +30,7 @@ class TeaSteeping(Scene):
     """While the tea steeps nothing moves or changes colour, so only memory can tell the time."""
 
     timeout_s = TIMEOUT_S
+    events = ("entered_tea", "left_tea", "clear")
     holds_s = (STEEP_S,)
 
     def _build(self, root: Element, slices: int) -> None:
@@ -54,10 +53,7 @@ class TeaSteeping(Scene):
             for name in names:
                 self.model.geom(name).rgba = colour
 
-        joints = self.kinematics.reach(rng.uniform(*_START_BOX_M), HOME)
-        joints[3:6] += rng.uniform(-_START_WRIST_RAD, _START_WRIST_RAD, 3)
-        joints[6] = tea_set.HANDLE_WIDTH_M
-        self._place_arm(joints)
+        self._start_arm(rng, _START_BOX_M, tea_set.HANDLE_WIDTH_M)
         tool = self.data.site(TOOL_FRAME)
         ball = tool.xpos + tea_set.STEM_M * tool.xmat.reshape(3, 3)[:, 2]
         flange = self.model.site(TOOL_FRAME).bodyid[0]
@@ -65,11 +61,6 @@ class TeaSteeping(Scene):
         # Views into the simulation's own arrays, because `_watch` runs at every step.
         self._ball = self.data.body("infuser").xpos
         self._cup = self.data.body("cup").xpos
-
-    def _stand(self, body: str, place: NDArray[np.float64], yaw: float) -> None:
-        index = self.model.body(body).mocapid[0]
-        self.data.mocap_pos[index] = (*place, 0)
-        self.data.mocap_quat[index] = (np.cos(yaw / 2), 0, 0, np.sin(yaw / 2))
 
     def _watch(self) -> None:
         if self.joint_positions()[6] > tea_set.HANDLE_WIDTH_M + _GRIP_SLACK_M:
