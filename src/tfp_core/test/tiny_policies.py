@@ -5,7 +5,6 @@ import torch
 
 from sample_takes import SETTINGS, ns
 from tfp_core.checkpoint import CheckpointInfo, Statistics, load_checkpoint, save_checkpoint
-from tfp_core.checkpoint.weights import trained_weights
 from tfp_core.config import TaskConfig
 from tfp_core.policy import Policy
 from tfp_core.sensing.observation import Observation
@@ -32,7 +31,7 @@ def random_checkpoint(path, config=None, origin="real"):
         config=config, statistics=statistics, cadence_s=(0.05, 0.4), origin=origin
     )
     torch.manual_seed(0)
-    weights = trained_weights(Policy(config, statistics))
+    weights = Policy(config, statistics).stored_weights()
     save_checkpoint(path, info, {k: v + 0.1 * torch.randn_like(v) for k, v in weights.items()})
     return load_checkpoint(path)
 

@@ -13,19 +13,38 @@ from tfp_core.backbones.diffusion import DiffusionBackbone
 from tfp_core.checkpoint.info import Statistics
 from tfp_core.config import DiffusionConfig, MemoryConfig, TaskConfig
 from tfp_core.errors import TfpError, import_extra
-from tfp_core.memory import Memory, MemoryStep, NoMemory, TemporalFlowMemory
+from tfp_core.memory import (
+    ABLATIONS,
+    GruMemory,
+    LiquidMemory,
+    Memory,
+    MemoryStep,
+    NoMemory,
+    S4dMemory,
+    ShortHistory,
+    TemporalFlowMemory,
+)
 
 
 def make_memory(config: MemoryConfig, feature_width: int) -> Memory:
-    if config.kind == "none":
+    kind, channels = config.kind, config.channels
+    if kind == "none":
         return NoMemory()
+    if kind == "history":
+        return ShortHistory(feature_width, channels, config.history_frames)
+    if kind in ("gru", "gru_dt"):
+        return GruMemory(feature_width, channels, timed=kind == "gru_dt")
+    if kind in ("s4d", "s4d_dt"):
+        return S4dMemory(feature_width, channels, config.s4d_modes, timed=kind == "s4d_dt")
+    if kind == "ltc_dt":
+        return LiquidMemory(feature_width, channels)
+    variant = ABLATIONS[config.ablation] if config.ablation else TemporalFlowMemory
     if config.time_constants == "softplus":
-        return TemporalFlowMemory(feature_width, config.channels)
+        return variant(feature_width, channels)
     if config.tau_min_s is None or config.tau_max_s is None:
         raise TfpError("model.memory needs tau_min_s and tau_max_s; training sets them from data.")
     try:
-        bounds_s = (config.tau_min_s, config.tau_max_s)
-        return TemporalFlowMemory(feature_width, config.channels, bounds_s)
+        return variant(feature_width, channels, (config.tau_min_s, config.tau_max_s))
     except ValueError as error:
         raise TfpError(
             f"model.memory: tau_max_s ({config.tau_max_s:g}) must be well above tau_min_s "
@@ -60,10 +79,11 @@ class Policy(nn.Module):
     def __init__(self, config: TaskConfig, statistics: Statistics) -> None:
         super().__init__()
         self.backbone = make_backbone(config)
-        self.memory = make_memory(config.model.memory, self.backbone.feature_width)
-        self.memory_projection = (
-            self.backbone.make_projection(self.memory.channels) if self.memory.channels else None
-        )
+        memory, width = config.model.memory, config.model.memory.output_width
+        # The memory comes last, so that under one seed all else starts the same for every kind.
+        self.memory_projection = self.backbone.make_projection(width) if width else None
+        self.memory = make_memory(memory, self.backbone.feature_width)
+        self._conditioned = memory.ablation != "no_conditioning"
         # These live in the checkpoint's JSON, where half precision cannot round them.
         for name, values in statistics.model_dump().items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
@@ -89,8 +109,9 @@ class Policy(nn.Module):
         """What states (Q, channels) add to the backbone's adaptive-norm condition."""
         if self.memory_projection is None:
             return memory.new_zeros(memory.shape[0], self.backbone.condition_width)
-        projected: Tensor = self.memory_projection(memory)
-        return projected
+        projected: Tensor = self.memory_projection(self.memory.read(memory))
+        # Left in the graph, since training on several processes wants a gradient for every weight.
+        return projected if self._conditioned else 0 * projected
 
     def forward(
         self, frames: Frames, memory: Tensor, dt_s: Tensor, noise: Tensor

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -85,6 +85,10 @@ class Runner:
 
     def restore(self, snapshot: EpisodeState) -> None:
         self._episode = snapshot
+
+    def forget(self) -> None:
+        """Zero the memory in mid-episode (an intervention). The next interval is still measured."""
+        self._episode = replace(self._episode, memory=np.zeros_like(self._episode.memory))
 
     def warm_up(self, queries: int = 3) -> None:
         """Pay for lazy initialisation now, on blank frames. Leaves the memory at zero."""

@@ -12,12 +12,28 @@ from tfp_core.errors import suggest
 
 MIN_CHUNK_SPAN_S = 1.5
 
+MemoryKind = Literal["tfp", "none", "history", "gru", "gru_dt", "s4d", "s4d_dt", "ltc_dt"]
+Ablation = Literal[
+    "candidate_without_history",
+    "static_tau",
+    "tau_from_observation",
+    "tau_from_memory",
+    "learned_gate",
+    "scalar_tau",
+    "rational_retention",
+    "no_conditioning",
+    "reset_each_observation",
+]
+
 
 class MemoryConfig(Section):
     """The memory that conditions the action generator."""
 
-    kind: Literal["tfp", "none"] = Field("tfp", description="`none` is the reactive policy.")
+    kind: MemoryKind = Field("tfp", description="TFP or a rival. `none` is the reactive policy.")
+    ablation: Ablation | None = Field(None, description="One change to the `tfp` memory.")
     channels: PositiveInt = Field(128, description="Width of the state.")
+    history_frames: PositiveInt = Field(4, description="Observations that `history` keeps.")
+    s4d_modes: PositiveInt = Field(8, description="Complex modes in each channel of S4D.")
     time_constants: Literal["bounded", "softplus"] = Field(
         "bounded", description="The paper's two parameterisations (appendix A.2)."
     )
@@ -28,10 +44,22 @@ class MemoryConfig(Section):
         None, gt=0, description="Upper bound. Default: the longest training episode."
     )
 
+    @model_validator(mode="after")
+    def _only_tfp_is_ablated(self) -> MemoryConfig:
+        if self.ablation is not None and self.kind != "tfp":
+            raise ValueError(f"ablation '{self.ablation}' needs kind tfp, not {self.kind}")
+        return self
+
+    @property
+    def output_width(self) -> int:
+        """How many numbers of the state the policy acts on."""
+        return self.channels * {"none": 0, "history": self.history_frames}.get(self.kind, 1)
+
     @property
     def state_width(self) -> int:
         """How many numbers an episode carries from query to query."""
-        return 0 if self.kind == "none" else self.channels
+        hidden = 2 * self.s4d_modes * self.channels if self.kind in ("s4d", "s4d_dt") else 0
+        return self.output_width + hidden
 
 
 class DiffusionConfig(Section):

@@ -22,3 +22,10 @@ class Section(BaseModel):
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
         return data
+
+
+def differences(old: Any, new: Any, where: str = "") -> list[str]:
+    """What changed between two dumps of settings, a phrase for each value."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [d for key in old for d in differences(old[key], new.get(key), f"{where}.{key}")]
+    return [] if old == new else [f"{where[1:]} was {old}, and is now {new}"]

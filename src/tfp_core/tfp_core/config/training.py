@@ -25,6 +25,9 @@ class TrainingConfig(Section):
     gradient_clip: float = Field(1.0, gt=0, description="Largest gradient norm.")
     ema_decay: float = Field(0.995, ge=0, lt=1, description="Decay of the saved weight average.")
     precision: Literal["fp32", "bf16", "fp16"] = Field("fp32", description="Mixed precision.")
+    compile: bool = Field(
+        False, description="Compile the `ltc_dt` cell. Needs a C++ compiler on the CPU."
+    )
     validation_fraction: float = Field(0.1, ge=0, lt=1, description="Share of episodes held out.")
     cadence_s: tuple[float, float] | None = Field(
         (0.05, 0.4), description="Range of drawn query intervals. `null`: the query period only."

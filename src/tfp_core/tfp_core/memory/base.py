@@ -15,6 +15,11 @@ class MemoryStep(NamedTuple):
     time_constants_s: Tensor
     write_gains: Tensor
 
+    @classmethod
+    def of(cls, state: Tensor) -> MemoryStep:
+        """The step of a memory that has no time constants."""
+        return cls(state, state[..., :0], state[..., :0])
+
 
 class Memory(nn.Module):
     """A state of `channels` numbers. The module keeps none: state and time are arguments."""
@@ -30,6 +35,13 @@ class Memory(nn.Module):
     def forward(self, features: Tensor, state: Tensor, dt_s: Tensor) -> MemoryStep:
         """Advance `state` (batch, channels) by `dt_s` (batch,), seeing `features` (batch, F)."""
         raise NotImplementedError
+
+    def read(self, state: Tensor) -> Tensor:
+        """The part of states (..., channels) that the policy acts on."""
+        return state
+
+    def compile_training(self) -> None:
+        """Compile whatever part of `unroll` gains by it."""
 
     def unroll(
         self,

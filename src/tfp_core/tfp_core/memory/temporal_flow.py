@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tfp_core.memory.base import Memory, MemoryStep
+from tfp_core.memory.scan import scan_channelwise
 
 SOFTPLUS_FLOOR_S = 1e-6
 _BOUND_MARGIN = 1.01
@@ -53,13 +54,14 @@ class TemporalFlowMemory(Memory):
             with torch.no_grad():
                 self.tau_head.bias.copy_(torch.logit((start_s - low) / (high - low)))
 
-    def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
+    def _time_constants_s(self, pace: Tensor) -> Tensor:
         if self.tau_bounds_s is None:
-            time_constants_s = functional.softplus(pace) + SOFTPLUS_FLOOR_S
-        else:
-            low, high = self.tau_bounds_s
-            time_constants_s = low + (high - low) * torch.sigmoid(pace)
-        return relax(state, torch.tanh(content), time_constants_s, dt_s)
+            return functional.softplus(pace) + SOFTPLUS_FLOOR_S
+        low, high = self.tau_bounds_s
+        return low + (high - low) * torch.sigmoid(pace)
+
+    def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
+        return relax(state, torch.tanh(content), self._time_constants_s(pace), dt_s)
 
     def _heads(self) -> tuple[Tensor, Tensor]:
         # In half precision, a slow channel's step is smaller than the state's resolution.
@@ -79,14 +81,15 @@ class TemporalFlowMemory(Memory):
     ) -> Tensor:
         # Padding has a zero interval, which is exactly the identity. The features' share of both
         # heads does not depend on the state, so one product serves the whole history.
+        def update(state: Tensor, recalled: Tensor, drive: Tensor, dt: Tensor) -> Tensor:
+            content, pace = (drive + recalled).chunk(2, dim=-1)
+            return self._update(state, content, pace, dt).state
+
         with torch.autocast(features.device.type, enabled=False):
             weight, bias = self._heads()
             from_features, from_state = weight.split([features.shape[-1], self.channels], dim=1)
-            drives = functional.linear(features.float(), from_features, bias)
-            recurrent = from_state.t().contiguous()
-            state, states = state.float(), []
-            for drive, dt in zip(drives.unbind(1), dt_s.float()[..., None].unbind(1), strict=True):
-                content, pace = torch.addmm(drive, state, recurrent).split(self.channels, dim=-1)
-                state = self._update(state, content, pace, dt).state
-                states.append(state)
-            return torch.stack(states, dim=1)
+            inputs = (
+                functional.linear(features.float(), from_features, bias),
+                dt_s.float()[..., None],
+            )
+            return scan_channelwise(update, state.float(), from_state.t(), inputs)

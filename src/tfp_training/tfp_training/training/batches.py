@@ -54,10 +54,15 @@ def _augment_into(
 ) -> None:
     """Copy frames, each shifted on its own, under one change of lighting for the whole history."""
     height, width = out.shape[1:3]
-    corners = rng.integers(2 * shift + 1, size=(len(frames), 2)).tolist()
-    for target, frame, (top, left) in zip(out, frames.tolist(), corners, strict=True):
-        padded = cv2.copyMakeBorder(source[frame], shift, shift, shift, shift, cv2.BORDER_REPLICATE)
-        target[:] = padded[top : top + height, left : left + width]
+    if shift:
+        corners = rng.integers(2 * shift + 1, size=(len(frames), 2)).tolist()
+        for target, frame, (top, left) in zip(out, frames.tolist(), corners, strict=True):
+            padded = cv2.copyMakeBorder(
+                source[frame], shift, shift, shift, shift, cv2.BORDER_REPLICATE
+            )
+            target[:] = padded[top : top + height, left : left + width]
+    else:
+        source.take(frames, axis=0, out=out, mode="clip")  # the default mode copies twice
     if jitter:
         gains = rng.uniform(1 - jitter, 1 + jitter, size=3)
         table = (np.arange(256)[:, None, None] * gains).clip(0, 255).astype(np.uint8)

@@ -23,10 +23,11 @@ class HistoryLoss(nn.Module):
         padded = features.new_zeros(*batch.valid.shape, features.shape[-1])
         padded[batch.valid] = features
         states = policy.memory.unroll(padded, batch.dt_s, batch.valid, carried)
+        histories, steps = batch.valid.nonzero()[batch.queries].unbind(1)
 
         errors = backbone.errors(
             context,
-            policy.condition(states[batch.valid][batch.queries]),
+            policy.condition(states[histories, steps]),
             policy.normalise_actions(batch.actions),
             batch.noise,
             batch.levels,

@@ -74,6 +74,8 @@ class Trainer:
         self._ahead: Future[_Prepared] | None = None
         self._carried = policy.memory.initial_state(share, accelerator.device)
 
+        if recipe.compile:
+            policy.memory.compile_training()
         self._local_loss = HistoryLoss(policy).to(accelerator.device)
         self._pooled = None
         if policy.backbone.pooling_key() is not None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from tfp_core.config import DiffusionConfig
 
 _GRID = 3
+_GAIN, _MEAN = 1 / 64, 2  # take pixels to about -2 to 2
 
 
 def _grid_pooling(length: int) -> Tensor:
@@ -38,7 +41,7 @@ class ImageEncoder(nn.Module):
             channels = wider
         self.stages = nn.Sequential(*layers)
 
-        self.pooling = config.pooling
+        self.patch, self.pooling = config.patch, config.pooling
         grid = torch.kron(_grid_pooling(height), _grid_pooling(width))
         places = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
         self.register_buffer("grid", grid.t().contiguous(), persistent=False)
@@ -46,10 +49,25 @@ class ImageEncoder(nn.Module):
         pooled = {"grid": _GRID**2, "keypoints": 2, "both": _GRID**2 + 2}[config.pooling]
         self.projection = nn.Linear(channels * pooled, config.width)
 
+    def _first_stage(self, images: Tensor) -> Tensor:
+        # The permuted views are channels-last, the layout in which convolutions are fastest.
+        first: Any = self.stages[0]
+        patch, (_, height, width, _) = self.patch, images.shape
+        # Half precision cannot afford to take the mean off after the sum.
+        if not patch or width % patch or torch.is_autocast_enabled(images.device.type):
+            return first(images.float().mul_(_GAIN).sub_(_MEAN).permute(0, 3, 1, 2))
+        # The same sums, faster: the weights take the normalisation, and a row of a patch counts as
+        # one pixel of many channels, since three fill a vector register badly.
+        rows = images.float().reshape(-1, height, width // patch, 3 * patch).permute(0, 3, 1, 2)
+        weight = first.weight.permute(0, 3, 1, 2).reshape(-1, 3 * patch, patch, 1) * _GAIN
+        bias = first.bias - _MEAN * first.weight.sum((1, 2, 3))
+        return nn.functional.conv2d(rows, weight, bias, stride=(patch, 1))
+
     def forward(self, images: Tensor) -> Tensor:
-        # The permuted view is channels-last, the layout in which convolutions are fastest.
-        pixels = images.float().mul_(1 / 64).sub_(2).permute(0, 3, 1, 2)
-        maps = self.stages(pixels).permute(0, 2, 3, 1).flatten(1, 2)  # (N, places, channels)
+        maps = self._first_stage(images)
+        for stage in list(self.stages)[1:]:
+            maps = stage(maps)
+        maps = maps.permute(0, 2, 3, 1).flatten(1, 2)  # (N, places, channels)
         pooled = []
         if self.pooling != "keypoints":
             pooled.append(self.grid @ maps)
