@@ -16,8 +16,14 @@ cameras:
 model:
   backbone:
     points_per_token: 8
+    noise_levels: solver
+    temperature: 0
 
 training:
+  steps: 1200
+  queries_per_episode: 16
+  save_every: 200
+  action_lag_s: 0.03
   # The one camera never moves, and the scene draws its own colours.
   image_shift: 0
   colour_jitter: 0

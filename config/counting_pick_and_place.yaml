@@ -1,5 +1,5 @@
-# A real-arm task of the paper. It has no simulator scene or checkpoint: record it, then train.
-# Edit the instruction and the times to suit your bench.
+# A real-arm task of the paper, sized for a real bench: edit the instruction to suit it.
+# The shipped checkpoint is for the simulator, and comes from `tfp study manipulation`.
 extends: tea_steeping
 name: counting_pick_and_place
 instruction: Pick the object up and put it down three times.

@@ -6,3 +6,9 @@ scene: delayed_passage
 max_duration_s: 22
 holds_s: [7.5]
 hold_tolerance_s: 1.5
+
+model:
+  # The crossing is far beyond the cue's chunk. These points let the cue itself be supervised.
+  lookahead_s: [2, 3, 4, 5, 6, 7, 8, 9]
+  backbone:
+    points_per_token: 12

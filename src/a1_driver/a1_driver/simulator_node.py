@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
@@ -16,7 +17,7 @@ from a1_driver.simulation.parameters import SimulatorParameters
 from a1_driver.simulation.world import STEP_S, World
 from tfp_core.bags.encode import encode_compressed, encode_image
 from tfp_core.errors import TfpError
-from tfp_core.sensing.stamps import NS_PER_S, stamp_ns
+from tfp_core.sensing.stamps import NS_PER_S, stamp_ns, to_ns
 from tfp_msgs.msg import SimOutcome
 from tfp_msgs.srv import ResetSim
 from tfp_ros import qos
@@ -41,6 +42,7 @@ class SimulatorNode(Node):
         self._pacer = Pacer(STEP_S, settings.speed, time.monotonic())
         self._outcome: Outcome | None = None
         self._answered_ns: int | None = None  # None while no driver keeps up.
+        self._frames: deque[tuple[int, str, bytes]] = deque()  # when due, camera and message
 
         self._time = self.create_publisher(Clock, "/clock", qos.RELIABLE)
         self._joints = self.create_publisher(JointState, FEEDBACK_TOPIC, qos.RELIABLE)
@@ -88,11 +90,15 @@ class SimulatorNode(Node):
             if self._cameras[name].get_subscription_count() == 0:
                 continue  # Rendering is most of this node's work.
             rgb = scene.render(name)
-            self._cameras[name].publish(
+            frame = (
                 encode_image(world.now_ns, rgb, name)
                 if self._formats[name] == "raw"
                 else encode_compressed(world.now_ns, rgb, "png")
             )
+            self._frames.append((world.now_ns + to_ns(self._settings.frame_delay_s), name, frame))
+        while self._frames and self._frames[0][0] <= world.now_ns:
+            _, name, frame = self._frames.popleft()
+            self._cameras[name].publish(frame)
         outcome = scene.outcome()
         # Once a second too, for the real-time factor.
         if outcome != self._outcome or (not outcome.done and world.now_ns % NS_PER_S == 0):
@@ -129,6 +135,7 @@ class SimulatorNode(Node):
         except TfpError as error:
             response.message = str(error)
             return response
+        self._frames.clear()
         self._pacer.restart(time.monotonic())
         self._publish_outcome(self._world.scene.outcome())
         response.success, response.stamp = True, to_time(self._world.reset_ns)

@@ -154,12 +154,37 @@ def test_a_best_effort_sender_is_heard(graph):
     graph.node.destroy_publisher(sender)
 
 
-def test_the_simulator_runs_without_a_driver_and_compresses_on_request():
+def test_the_simulator_runs_without_a_driver_and_compresses_and_delays_on_request():
     with Graph() as graph:
-        graph.start("a1_driver.simulator_node", camera_formats=["png", "raw"], image_width=64)
+        settings = {"camera_formats": ["png", "raw"], "image_width": 64, "frame_delay_s": 1.5}
+        graph.start("a1_driver.simulator_node", **settings)
         graph.listen(CompressedImage, "camera/static/image_raw")
+        graph.listen(Clock, "/clock")
         frames = graph.until(lambda: graph.heard["camera/static/image_raw"])
         assert decode_image(frames[0]).shape == (120, 64, 3)
+        ages_ns = {}
+
+        def thirty_ages():
+            if clock := graph.heard["/clock"]:
+                newest_ns = stamp_ns(frames[-1].header.stamp)
+                ages_ns.setdefault(newest_ns, stamp_ns(clock[-1].clock) - newest_ns)
+            return len(ages_ns) >= 30
+
+        graph.until(thirty_ages)
+        assert np.median(list(ages_ns.values())) > 1_000_000_000
+
+
+def test_a_scene_with_events_of_its_own_starts_with_the_first_move():
+    world = World(
+        SimulatorParameters(scene="interception", cameras=(), camera_topics=(), camera_formats=())
+    )
+    pose, start_ns = world.scene.joint_positions(), world.now_ns
+    for offset, elapsed_s in ((0, 0), (1e-3, 0.2), (0, 0.4)):
+        world.command(world.scene_id, pose + offset)
+        for _ in range(20):
+            world.step()
+        assert world.scene.time_s == elapsed_s
+    assert world.now_ns - start_ns == 600_000_000
 
 
 def test_frames_come_at_the_camera_rate_less_those_dropped():

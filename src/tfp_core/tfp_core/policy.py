@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -32,13 +33,13 @@ def make_memory(config: MemoryConfig, feature_width: int) -> Memory:
         return NoMemory()
     if kind == "history":
         return ShortHistory(feature_width, channels, config.history_frames)
-    if kind in ("gru", "gru_dt"):
-        return GruMemory(feature_width, channels, timed=kind == "gru_dt")
     if kind in ("s4d", "s4d_dt"):
         return S4dMemory(feature_width, channels, config.s4d_modes, timed=kind == "s4d_dt")
     if kind == "ltc_dt":
         return LiquidMemory(feature_width, channels)
-    variant = ABLATIONS[config.ablation] if config.ablation else TemporalFlowMemory
+    variant: Callable[..., Memory] = ABLATIONS.get(config.ablation or "", TemporalFlowMemory)
+    if kind in ("gru", "gru_dt"):
+        variant = partial(GruMemory, timed=kind == "gru_dt")
     if config.time_constants == "softplus":
         return variant(feature_width, channels)
     if config.tau_min_s is None or config.tau_max_s is None:
@@ -55,7 +56,7 @@ def make_memory(config: MemoryConfig, feature_width: int) -> Memory:
 def make_backbone(config: TaskConfig) -> Backbone:
     model, joints = config.model, len(config.robot.joints)
     if isinstance(model.backbone, DiffusionConfig):
-        return DiffusionBackbone(model.backbone, config.cameras, joints, model.horizon)
+        return DiffusionBackbone(model.backbone, config.cameras, joints, model.predicted_points)
     if sys.version_info < (3, 11):
         raise TfpError(
             "pi0.5 needs Python 3.11 or newer. Train it in such an environment, run `tfp serve` "
@@ -65,7 +66,7 @@ def make_backbone(config: TaskConfig) -> Backbone:
     from tfp_core.backbones.pi05 import Pi05Backbone
 
     remembers = model.memory.kind != "none"
-    return Pi05Backbone(model.backbone, config.cameras, joints, model.horizon, remembers)
+    return Pi05Backbone(model.backbone, config.cameras, joints, model.predicted_points, remembers)
 
 
 class Policy(nn.Module):
@@ -83,6 +84,7 @@ class Policy(nn.Module):
         # The memory comes last, so that under one seed all else starts the same for every kind.
         self.memory_projection = self.backbone.make_projection(width) if width else None
         self.memory = make_memory(memory, self.backbone.feature_width)
+        self._horizon = config.model.horizon
         self._conditioned = memory.ablation != "no_conditioning"
         # These live in the checkpoint's JSON, where half precision cannot round them.
         for name, values in statistics.model_dump().items():
@@ -119,5 +121,5 @@ class Policy(nn.Module):
         """One query: update the memory once, then solve for a chunk (N, horizon, joints)."""
         features, context = self.backbone.observe(frames)
         step = self.memory(features, memory, dt_s)
-        chunk = self.backbone.sample(context, self.condition(step.state), noise)
+        chunk = self.backbone.sample(context, self.condition(step.state), noise)[:, : self._horizon]
         return chunk * self.action_scale + self.action_mean, step

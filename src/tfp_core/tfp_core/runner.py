@@ -108,7 +108,7 @@ class Runner:
         dt_s = (self._fixed_dt_s or measured_s) * self._clock_scale
         joints = self.config.robot.joints
         noise = np.random.default_rng([self._seed, episode.queries]).standard_normal(
-            (len(self._offsets_ns), len(joints)), np.float32
+            (self.config.model.predicted_points, len(joints)), np.float32
         )
         memory = np.zeros_like(episode.memory) if self._clear_memory else episode.memory
         result = self.runtime.infer(observation, memory, dt_s, noise, episode.instruction)

@@ -56,7 +56,7 @@ def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypat
         ("tea_steeping", {"robot": "a1", "rig": RIG}, "trained in simulation"),
         ("tea_steeping", {"robot": "a1", "autostart": "true"}, "waits for a key"),
         ("robot", {"robot": "a1"}, "rig"),
-        ("staged_heating", {}, "tfp run record task:=staged_heating"),
+        ("object_swapping", {}, "tfp run record task:=object_swapping"),
         ("replay", {}, "bag: Field required"),
     ],
 )

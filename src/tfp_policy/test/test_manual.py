@@ -9,6 +9,7 @@ from tfp_core.shipped import CONFIG_DIR
 from tfp_policy.bringup import argument_model
 from tfp_policy.manager_node import ManagerParameters
 from tfp_policy.policy_parameters import PolicyParameters
+from tfp_training.study import design
 
 ROOT = CONFIG_DIR.parent
 SECTIONS = ["Task", "Robot", "Camera", "Observation", "Model", "Diffusion", "Memory", "Training"]
@@ -19,12 +20,13 @@ SECTIONS = ["Task", "Robot", "Camera", "Observation", "Model", "Diffusion", "Mem
     [
         ("config.md", [getattr(config, f"{name}Config") for name in SECTIONS]),
         ("running.md", [argument_model("tea_steeping"), PolicyParameters, ManagerParameters]),
+        ("study.md", [design.Study, design.Task, design.Method, design.Intervention]),
     ],
 )
 def test_every_setting_is_documented(page, models):
     text = (ROOT / "docs" / page).read_text()
     names = {name for model in models for name in model.model_fields}
-    assert {name for name in names if not re.search(rf"[`.]{name}`", text)} == set()
+    assert {name for name in names if not re.search(rf"[`.]{name}[`.]", text)} == set()
 
 
 def test_links_lead_somewhere():

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from sample_takes import CONFIG, STATIC, WRIST, frames, messages, write_take
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.errors import TfpError
+from tfp_core.policy import Policy
 from tfp_core.runner import Runner
 from tfp_training.cli import main
 from tfp_training.data.loading import load_dataset, load_episode
@@ -21,6 +22,7 @@ from tfp_training.training.histories import Lanes, draw_history, nominal_history
 from tfp_training.training.loss import HistoryLoss
 from tfp_training.training.preparation import describe, split
 from tfp_training.training.run import train
+from tfp_training.training.soap import Soap
 from tiny_policies import random_checkpoint, tiny_config
 
 QUICK = {"steps": 8, "save_every": 3, "warmup_steps": 2, "queries_per_episode": 4}
@@ -109,6 +111,49 @@ def test_actions_past_the_end_are_not_supervised(tmp_path, episodes):
     assert HistoryLoss(checkpoint.policy)(batch, torch.zeros(1, 8))[0] == 0
 
 
+def test_labels_are_the_chunk_then_the_lookahead_and_trail_by_the_arms_lag(tmp_path, episodes):
+    config = tiny_config(action_lag_s=0.03)
+    config = config.model_copy(
+        update={"model": config.model.model_copy(update={"lookahead_s": (2.5,)})}
+    )
+    checkpoint, episode = random_checkpoint(tmp_path, config), episodes[0]
+    history = nominal_history(episode, config)
+    batch = make_batch([history], [np.random.default_rng(0)], config, checkpoint.info.statistics)
+    offsets_ns = np.array([*range(0, 1600, 100), 2500]) * 1_000_000 - 30_000_000
+    stamps_ns = episode.stamps_ns[history.frames[batch.queries]]
+    actions, labelled = episode.actions_at(stamps_ns[:, None] + offsets_ns)
+    np.testing.assert_allclose(batch.actions, actions, atol=1e-6)
+    assert batch.labelled.tolist() == labelled.tolist() and labelled[:, -1].any()
+    assert HistoryLoss(checkpoint.policy)(batch, torch.zeros(1, 8))[0].isfinite()
+    chunk = Runner(checkpoint).query(episode.observation(0)).chunk
+    assert len(chunk.times_ns) == len(chunk.positions) == 16
+
+
+@pytest.mark.parametrize("kind", ["history", "gru_dt", "s4d_dt", "ltc_dt"])
+def test_each_rival_trains_in_segments_under_mixed_precision(tmp_path, episodes, kind):
+    recipe = {**QUICK, "steps": 3, "segment_length": 6, "precision": "bf16", "ema_decay": 0}
+    info = train(tiny_config(memory={"kind": kind}, **recipe), episodes, tmp_path)
+    torch.manual_seed(0)
+    start, trained = Policy(info.config, info.statistics).memory, load_checkpoint(tmp_path).policy
+    for before, after in zip(start.parameters(), trained.memory.parameters(), strict=True):
+        assert torch.equal(before, after) != before.requires_grad
+
+
+def test_soap_solves_correlated_inputs_that_hold_adamw_back():
+    def remaining_error(kind):
+        torch.manual_seed(0)
+        inputs = torch.randn(64, 1) + 0.03 * torch.randn(64, 8)
+        targets, layer = 30 * (inputs[:, :2] - inputs[:, 2:4]), torch.nn.Linear(8, 2)
+        optimiser = kind(layer.parameters(), lr=0.3, weight_decay=0)
+        for _ in range(200):
+            optimiser.zero_grad()
+            (loss := (layer(inputs) - targets).square().mean()).backward()
+            optimiser.step()
+        return loss.item()
+
+    assert remaining_error(Soap) < remaining_error(torch.optim.AdamW) / 2
+
+
 def test_the_split_is_by_episode_and_statistics_ignore_held_out_ones(episodes):
     config = tiny_config(memory={"tau_min_s": None, "tau_max_s": None}, validation_fraction=0.4)
     training, held_out = split([*episodes, *episodes], config)
@@ -134,13 +179,16 @@ def test_each_objective_learns(tmp_path, episodes, objective, precision):
     assert list((tmp_path / "tensorboard").glob("events.*"))
 
 
-@pytest.mark.parametrize("segment_length", [None, 5])
-def test_resuming_gives_the_same_weights(tmp_path, episodes, segment_length):
-    config = tiny_config(segment_length=segment_length, **QUICK)
+@pytest.mark.parametrize(
+    "recipe", [{}, {"segment_length": 5}, {"optimiser": "soap", "loss": "absolute", "steps": 24}]
+)
+def test_resuming_gives_the_same_weights(tmp_path, episodes, recipe):
+    recipe = {**QUICK, **recipe}
+    config = tiny_config(**recipe)
     train(config, episodes, tmp_path / "whole")
 
     def die(step, figures):
-        if step == 5:
+        if step == recipe["steps"] - 2:
             raise KeyboardInterrupt
 
     cut = tmp_path / "cut"
@@ -151,9 +199,7 @@ def test_resuming_gives_the_same_weights(tmp_path, episodes, segment_length):
     with pytest.raises(TfpError, match="Add --resume"):
         train(config, episodes, cut)
     with pytest.raises(TfpError, match=r"training.seed was 0, and is now 1"):
-        train(
-            tiny_config(segment_length=segment_length, seed=1, **QUICK), episodes, cut, resume=True
-        )
+        train(tiny_config(seed=1, **recipe), episodes, cut, resume=True)
     train(config, episodes, cut, resume=True)
     torch.testing.assert_close(weights(cut), weights(tmp_path / "whole"), rtol=0, atol=0)
 

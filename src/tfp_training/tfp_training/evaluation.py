@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfp_core.config import TaskConfig
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, suggest
 from tfp_core.motion import ChunkRefused, Follower
 from tfp_core.runner import Runner
 from tfp_core.sensing.images import prepare_image
@@ -20,6 +22,30 @@ from tfp_sim.scenes import Outcome, Scene
 from tfp_sim.schedules import intervals_s
 
 _CONTROL_PERIOD_NS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A time in each trial: `delay_s` after one of the scene's events, or after its start."""
+
+    event: str
+    delay_s: float = 0.0
+
+    @classmethod
+    def parse(cls, text: str) -> Moment:
+        """Read "pressed+1.5", "cue_off" or "start+2"."""
+        match = re.fullmatch(r"([a-z_0-9]+)(?:\+(\d{1,6}(?:\.\d*)?))?", text.strip())
+        if match is None:
+            raise TfpError(f"'{text}' is not a moment. Give an event and seconds, as in cue+1.5.")
+        return cls(match[1], float(match[2] or 0))
+
+    def check(self, scene: Scene | type[Scene]) -> None:
+        if self.event not in (known := ("start", *scene.events)):
+            raise TfpError(f"The scene has no event '{self.event}'. {suggest(self.event, known)}")
+
+    def has_come(self, outcome: Outcome, time_s: float) -> bool:
+        since_s = {"start": 0.0, **outcome.events}.get(self.event)
+        return since_s is not None and time_s >= since_s + self.delay_s - 1e-9
 
 
 def open_scene(config: TaskConfig) -> Scene:
@@ -34,14 +60,28 @@ def open_scene(config: TaskConfig) -> Scene:
     return scene
 
 
-def _observe(scene: Scene, config: TaskConfig, stamp_ns: int) -> Observation:
+def observe(scene: Scene, config: TaskConfig, stamp_ns: int) -> Observation:
+    """What a policy would see of the scene now."""
     images = {c.name: prepare_image(scene.render(c.name), c) for c in config.cameras}
     order = [a1.JOINT_NAMES.index(name) for name in config.robot.joints]
     return Observation(stamp_ns, images, scene.joint_positions()[order])
 
 
-def run_trial(scene: Scene, runner: Runner, seed: int, intervals: Iterator[float]) -> Outcome:
-    """One episode. The arm moves on between observations, which `intervals` spaces."""
+def run_trial(
+    scene: Scene,
+    runner: Runner,
+    seed: int,
+    intervals: Iterator[float],
+    forget_at: Moment | None = None,
+    stop_when_lost: bool = False,
+) -> Outcome:
+    """One episode. The arm moves on between observations, which `intervals` spaces.
+
+    `forget_at` zeroes the memory once. `stop_when_lost` gives the same verdict sooner, but leaves
+    unmeasured how late a late policy would have been.
+    """
+    if forget_at:
+        forget_at.check(scene)
     scene.reset(seed)
     runner.reset()
     now_ns = capture_ns = NS_PER_S
@@ -49,8 +89,13 @@ def run_trial(scene: Scene, runner: Runner, seed: int, intervals: Iterator[float
         a1.motion_limits(), scene.joint_positions(), now_ns, actuation_delay_s=a1.ACTUATION_DELAY_S
     )
     while not (outcome := scene.outcome()).done:
+        if stop_when_lost and outcome.lost:
+            return replace(outcome, done=True, reason=outcome.lost)
         if now_ns >= capture_ns:
-            chunk = runner.query(_observe(scene, runner.config, now_ns)).chunk
+            if forget_at and forget_at.has_come(outcome, scene.time_s):
+                runner.forget()
+                forget_at = None
+            chunk = runner.query(observe(scene, runner.config, now_ns)).chunk
             with suppress(ChunkRefused):  # like the driver, go on with the last good one
                 follower.submit(chunk, now_ns)
             capture_ns += to_ns(next(intervals))
@@ -60,9 +105,15 @@ def run_trial(scene: Scene, runner: Runner, seed: int, intervals: Iterator[float
 
 
 def run_trials(
-    scene: Scene, runner: Runner, schedule: str, trials: int, seed: int = 0
+    scene: Scene,
+    runner: Runner,
+    schedule: str,
+    trials: int,
+    seed: int = 0,
+    forget_at: Moment | None = None,
+    stop_when_lost: bool = False,
 ) -> Iterator[Outcome]:
     """Trials on the same scenes for every schedule and policy, so that results pair up."""
     for scene_seed in range(FIRST_EVALUATION_SEED + seed, FIRST_EVALUATION_SEED + seed + trials):
         intervals = intervals_s(schedule, np.random.default_rng(scene_seed))
-        yield run_trial(scene, runner, scene_seed, intervals)
+        yield run_trial(scene, runner, scene_seed, intervals, forget_at, stop_when_lost)

@@ -32,6 +32,9 @@ class SimulatorParameters(Section):
     frame_drop_probability: float = Field(
         0.0, ge=0, le=1, description="Chance that each camera loses each frame."
     )
+    frame_delay_s: float = Field(
+        0.0, ge=0, le=10, description="A fault to try: delays every frame, and so every chunk."
+    )
     busy_cores: int = Field(
         0, ge=0, le=256, description="A fault to try: competing processes that each spin a core."
     )

@@ -12,10 +12,14 @@ from tfp_sim.scenes import make_scene
 STEP_S = 0.01
 # Not zero: to ROS, and to the rules for stamps, a time of zero means that there is no clock yet.
 START_NS = 1000 * NS_PER_S
+_STILL = 1e-9
 
 
 class World:
-    """What the simulator node publishes, one step at a time."""
+    """What the simulator node publishes, one step at a time.
+
+    After a reset, a scene with events of its own stands still until the arm is first told to move.
+    """
 
     def __init__(self, parameters: SimulatorParameters) -> None:
         self._parameters = parameters
@@ -35,6 +39,7 @@ class World:
         self.seed, self.reset_ns = seed, self.now_ns
         self.scene_id = f"scene_{seed}_{self.now_ns}"
         self._targets = self.scene.joint_positions()
+        self._waiting = self.scene.eventful
         self._losses = np.random.default_rng(seed)
 
     def command(self, scene_id: str, targets: ArrayLike) -> bool:
@@ -42,12 +47,14 @@ class World:
         values = np.asarray(targets, np.float64)
         usable = values.shape == self._targets.shape and bool(np.isfinite(values).all())
         if usable and scene_id == self.scene_id:
+            self._waiting &= bool(np.allclose(values, self._targets, rtol=0, atol=_STILL))
             self._targets = values
         return usable
 
     def step(self) -> list[str]:
         """Advance by `STEP_S`. Returns the cameras that take a frame now."""
-        self.scene.step(self._targets, STEP_S)
+        if not self._waiting:
+            self.scene.step(self._targets, STEP_S)
         self.now_ns += to_ns(STEP_S)
         if self.now_ns < self._frame_due_ns:
             return []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from tfp_core.config.pi05 import Pi05Config
 from tfp_core.config.section import Section
@@ -84,6 +84,12 @@ class DiffusionConfig(Section):
         "clean", description="Predict the clean chunk, the noise, or the flow velocity."
     )
     solver_steps: PositiveInt = Field(2, description="Denoising steps per query.")
+    noise_levels: Literal["all", "solver"] = Field(
+        "all", description="Train at every noise level, or at those of the solver's steps alone."
+    )
+    temperature: float = Field(
+        1.0, ge=0, le=1, description="Scales the noise that a query starts from."
+    )
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> DiffusionConfig:
@@ -100,12 +106,20 @@ class ModelConfig(Section):
 
     horizon: int = Field(16, ge=2, le=512, description="Points in a chunk.")
     action_period_s: float = Field(0.1, gt=0, description="Time between a chunk's points.")
+    lookahead_s: tuple[PositiveFloat, ...] = Field(
+        (), max_length=512, description="Times of further points, predicted but never executed."
+    )
     lockstep: bool = Field(
         False,
         description="For a simulator that waits for each query: short chunks, and never live.",
     )
     backbone: DiffusionConfig | Pi05Config = DiffusionConfig()
     memory: MemoryConfig = MemoryConfig()
+
+    @property
+    def predicted_points(self) -> int:
+        """The chunk's points and those of the lookahead, which follow them."""
+        return self.horizon + len(self.lookahead_s)
 
     @field_validator("backbone", mode="before")
     @classmethod

@@ -19,6 +19,12 @@ class TrainingConfig(Section):
     segment_length: PositiveInt | None = Field(
         None, description="Queries per segment, with memory carried. Default: whole episodes."
     )
+    loss: Literal["squared", "absolute"] = Field(
+        "squared", description="`absolute` keeps refining small errors beside large ones."
+    )
+    optimiser: Literal["adamw", "soap"] = Field(
+        "adamw", description="`soap` is AdamW in each matrix's eigenbasis: dearer steps, but fewer."
+    )
     learning_rate: float = Field(2e-3, gt=0, description="Peak AdamW rate; decays as a cosine.")
     warmup_steps: NonNegativeInt = Field(100, description="Steps of linear warm-up.")
     weight_decay: NonNegativeFloat = Field(1e-2, description="AdamW decay, on matrices only.")
@@ -31,6 +37,9 @@ class TrainingConfig(Section):
     validation_fraction: float = Field(0.1, ge=0, lt=1, description="Share of episodes held out.")
     cadence_s: tuple[float, float] | None = Field(
         (0.05, 0.4), description="Range of drawn query intervals. `null`: the query period only."
+    )
+    action_lag_s: float = Field(
+        0.0, ge=0, le=1, description="How far the recorded arm trailed its commands."
     )
     state_noise: NonNegativeFloat = Field(
         0.1, description="Noise on the joint input, in standard deviations of each joint."

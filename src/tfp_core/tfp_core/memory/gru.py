@@ -8,15 +8,31 @@ from torch.nn import functional
 
 from tfp_core.memory.base import Memory, MemoryStep
 from tfp_core.memory.scan import scan_channelwise
+from tfp_core.memory.temporal_flow import spread_time_constants_s
+from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 
 
 class GruMemory(Memory):
-    """If `timed`, a learned projection of the interval in seconds is added to the features."""
+    """If `timed`, a learned projection of the interval in seconds is added to the features.
 
-    def __init__(self, feature_width: int, channels: int = 128, timed: bool = False) -> None:
+    With `tau_bounds_s`, the update gates start out keeping what TFP's channels keep at 10 Hz.
+    PyTorch's own start forgets half at every step.
+    """
+
+    def __init__(
+        self,
+        feature_width: int,
+        channels: int = 128,
+        tau_bounds_s: tuple[float, float] | None = None,
+        timed: bool = False,
+    ) -> None:
         super().__init__(channels)
         self.cell = nn.GRUCell(feature_width, channels)
         self.interval = nn.Linear(1, feature_width) if timed else None
+        if tau_bounds_s is not None:
+            kept = torch.exp(-FIRST_INTERVAL_S / spread_time_constants_s(tau_bounds_s, channels))
+            with torch.no_grad():
+                self.cell.bias_hh[channels : 2 * channels] = torch.logit(kept)
 
     def _seen(self, features: Tensor, dt_s: Tensor) -> Tensor:
         if self.interval is None:

@@ -46,11 +46,11 @@ def scan_channelwise(
     over all steps at once give every step's derivatives.
     """
     inputs = [values.transpose(0, 1) for values in inputs]
-    with torch.no_grad():
+    with torch.inference_mode():
         weight, found = recurrent.contiguous(), [state]
         for given in zip(*(values.unbind() for values in inputs), strict=True):
             found.append(update(found[-1], found[-1] @ weight, *given))
-        states = torch.stack(found[1:])
+    states = torch.stack(found[1:])
     if torch.is_grad_enabled():
         before = torch.cat([state[None], states[:-1]]).requires_grad_()
         kept, recalled = before.view_as(before), before @ recurrent

@@ -18,7 +18,15 @@ _BOUND_MARGIN = 1.01
 def relax(state: Tensor, candidate: Tensor, time_constants_s: Tensor, dt_s: Tensor) -> MemoryStep:
     """Move `state` toward `candidate` for `dt_s` seconds: k h + (1 - k) ĥ, with k = exp(-Δ / τ)."""
     write_gains = 1 - torch.exp(-dt_s / time_constants_s)
-    return MemoryStep(state + write_gains * (candidate - state), time_constants_s, write_gains)
+    return MemoryStep(torch.lerp(state, candidate, write_gains), time_constants_s, write_gains)
+
+
+def spread_time_constants_s(bounds_s: tuple[float, float], channels: int) -> Tensor:
+    """One for each channel, spaced geometrically from just inside one bound to the other."""
+    low, high = bounds_s[0] * _BOUND_MARGIN, bounds_s[1] / _BOUND_MARGIN
+    if not 0 < low <= high:
+        raise ValueError(f"tau_bounds_s {bounds_s} must be 0 < shortest < longest")
+    return torch.linspace(math.log(low), math.log(high), channels).exp()
 
 
 class TemporalFlowMemory(Memory):
@@ -47,10 +55,7 @@ class TemporalFlowMemory(Memory):
         nn.init.zeros_(self.tau_head.weight)
         if tau_bounds_s is not None:
             low, high = tau_bounds_s
-            if not 0 < low * _BOUND_MARGIN <= high / _BOUND_MARGIN:
-                raise ValueError(f"tau_bounds_s {tau_bounds_s} must be 0 < shortest < longest")
-            ends = math.log(low * _BOUND_MARGIN), math.log(high / _BOUND_MARGIN)
-            start_s = torch.linspace(*ends, channels).exp()
+            start_s = spread_time_constants_s(tau_bounds_s, channels)
             with torch.no_grad():
                 self.tau_head.bias.copy_(torch.logit((start_s - low) / (high - low)))
 

@@ -35,7 +35,7 @@ def export(checkpoint: Checkpoint, path: Path) -> None:
         "joints": torch.zeros(1, joints),
         "memory": checkpoint.policy.memory.initial_state(),
         "dt_s": torch.ones(1),
-        "noise": torch.zeros(1, config.model.horizon, joints),
+        "noise": torch.zeros(1, config.model.predicted_points, joints),
     }
     for camera in config.cameras:
         width, height = camera.size

@@ -57,7 +57,7 @@ def _request_layout(config: TaskConfig) -> Layout:
         "joints": (np.float32, (joints,)),
         "memory": (np.float32, (config.model.memory.state_width,)),
         "dt_s": (np.float64, (1,)),
-        "noise": (np.float32, (config.model.horizon, joints)),
+        "noise": (np.float32, (config.model.predicted_points, joints)),
         "instruction": (np.uint8, None),
         **{f"image/{c.name}": (np.uint8, (c.size[1], c.size[0], 3)) for c in config.cameras},
     }

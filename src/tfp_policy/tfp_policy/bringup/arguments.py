@@ -18,6 +18,9 @@ class SimulatorSettings(Section):
     frame_drop_probability: float = Field(
         0.0, ge=0, le=1, description="A fault to try: the share of simulated frames that is lost."
     )
+    frame_delay_s: float = Field(
+        0.0, ge=0, description="A fault to try: frames arrive this late, and so do their chunks."
+    )
     busy_cores: int = Field(0, ge=0, description="A fault to try: competing processes that spin.")
 
 

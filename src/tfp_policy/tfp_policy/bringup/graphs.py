@@ -31,7 +31,10 @@ from tfp_ros.spec import NodeSpec
 PACKAGE = "tfp_policy"
 DEFAULT_SIM_DOMAIN_ID = 77
 TASKS = (
+    "button_press",
     "counting_pick_and_place",
+    "delayed_passage",
+    "interception",
     "object_swapping",
     "staged_heating",
     "tea_steeping",

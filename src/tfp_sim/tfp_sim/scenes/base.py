@@ -36,6 +36,7 @@ class Scene(ABC):
     timeout_s: float
     holds_s: tuple[float, ...]  # the intervals that the task times
     events: tuple[str, ...] = ()  # those of a success, in order
+    eventful = False  # things happen whatever the arm does, so it must not start unwatched
     view = room.View()
 
     def __init__(

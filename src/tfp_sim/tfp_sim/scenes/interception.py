@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -82,6 +83,7 @@ class Interception(Scene):
     timeout_s = TIMEOUT_S
     events = ("vanished", "contact")
     holds_s = ()
+    eventful = True
     view = View((0.66, 0, 0.36), (0.32, 0, 0.05), 32)
 
     def _build(self, root: Element, slices: int) -> None:
@@ -111,7 +113,7 @@ class Interception(Scene):
         self._target = self.data.body("target")
         self._give = self.data.joint("give").qpos
         self._fingers = {self.model.body(name).id for name in props.FINGERS}
-        self._last = (0.0, *self._tool[:2].tolist())
+        self._last = (0.0, self._tool[:2].copy())
 
     def _obeys(self) -> bool:
         return self.time_s >= HOLD_S
@@ -122,12 +124,12 @@ class Interception(Scene):
         return touching <= self._fingers and bool(over and upright)
 
     def _watch(self) -> None:
-        now = time_s, x, y = (self.time_s, *self._tool[:2].tolist())
+        time_s, place = self.time_s, self._tool[:2].copy()
         if time_s >= VANISHES_S:
             self._colour[3] = 0  # MuJoCo does not draw it at all
-        (last_s, last_x, last_y), self._last = self._last, now
-        dt_s = time_s - last_s
-        mismatch = abs(complex(x - last_x, y - last_y - self.velocity_m_s * dt_s)) / dt_s
+        (last_s, last_place), self._last = self._last, (time_s, place)
+        along_x, along_y = ((place - last_place) / (time_s - last_s)).tolist()
+        mismatch = math.hypot(along_x, along_y - self.velocity_m_s)
         bodies = self._touching(self._target.id)
         # So light a top chatters against the fingers, but stays down while they press.
         touching = bool(bodies or self._give[0] > _PRESSED_M)

@@ -84,6 +84,7 @@ class DelayedPassage(Scene):
     timeout_s = TIMEOUT_S
     events = ("cue", "cue_off", "entered", "cleared", "goal")
     holds_s = (sum(ALLOWED_S) / 2,)
+    eventful = True
     view = View((0.68, 0, 0.56), (0.37, 0, 0.03), 32)
 
     def _build(self, root: Element, slices: int) -> None:

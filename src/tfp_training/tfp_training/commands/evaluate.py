@@ -11,13 +11,12 @@ from rich.console import Console
 from rich.table import Table
 
 from tfp_core.checkpoint import load_checkpoint
-from tfp_core.errors import TfpError, suggest
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.scenes import Outcome
-from tfp_sim.schedules import SCHEDULES
+from tfp_sim.schedules import SCHEDULES, require_schedule
 from tfp_training.confidence import wilson_interval
-from tfp_training.evaluation import open_scene, run_trials
+from tfp_training.evaluation import Moment, open_scene, run_trials
 from tfp_training.options import AsJson, CheckpointName, ClearMemory, ClockScale, Device, FixedDt
 from tfp_training.progress import progress
 
@@ -30,21 +29,28 @@ def _result(schedule: str, outcomes: list[Outcome]) -> dict[str, Any]:
         "successes": successes,
         "interval_95": wilson_interval(successes, len(outcomes)),
         "event_times_s": [next(iter(o.quantities.values()), None) for o in outcomes],
+        "quantities_s": {
+            name: [outcome.quantities[name] for outcome in outcomes]
+            for name in outcomes[0].quantities
+        },
         "failures": Counter(outcome.reason for outcome in outcomes if not outcome.success),
     }
 
 
-def _table(results: list[dict[str, Any]], quantity: str) -> Table:
-    table = Table(
-        "Schedule", "Success", "95% interval", f"{quantity.capitalize()}, s", "Failures", box=None
-    )
+def _spread(times_s: list[float | None]) -> str:
+    measured = [time_s for time_s in times_s if time_s is not None]
+    return f"{np.mean(measured):.2f} ± {np.std(measured):.2f}" if measured else "none"
+
+
+def _table(results: list[dict[str, Any]]) -> Table:
+    quantities = (f"{name.capitalize()}, s" for name in results[0]["quantities_s"])
+    table = Table("Schedule", "Success", "95% interval", *quantities, "Failures", box=None)
     for result in results:
-        times = [time for time in result["event_times_s"] if time is not None]
         table.add_row(
             result["schedule"],
             f"{result['successes']}/{result['trials']}",
             "{:.0%} to {:.0%}".format(*result["interval_95"]),
-            f"{np.mean(times):.2f} ± {np.std(times):.2f}" if times else "none",
+            *map(_spread, result["quantities_s"].values()),
             "\n".join(f"{n} x {reason}" for reason, n in result["failures"].most_common(3)),
         )
     return table
@@ -63,13 +69,16 @@ def command(
     clear_memory: ClearMemory = False,
     device: Device = "cpu",
     as_json: AsJson = False,
+    forget_at: Annotated[
+        str | None, typer.Option(help="Zero the memory once, after an event: pressed+1.5.")
+    ] = None,
 ) -> None:
     """Measure a checkpoint's success in unseen simulated scenes."""
     # An option takes one value, so the rest of `--schedule 10hz 5hz` arrives as arguments.
     names = list(dict.fromkeys([*(schedule or []), *(more_schedules or [])])) or list(SCHEDULES)
     for name in names:
-        if name not in SCHEDULES:
-            raise TfpError(f"There is no schedule '{name}'. {suggest(name, SCHEDULES)}")
+        require_schedule(name)
+    moment = None if forget_at is None else Moment.parse(forget_at)
     loaded = load_checkpoint(checkpoint)
     runtime = make_runtime(loaded, device=device)
     runner = Runner(loaded, seed, clock_scale, fixed_dt, clear_memory, runtime)
@@ -81,11 +90,11 @@ def command(
     ):
         for name in names:
             outcomes = []
-            for outcome in run_trials(scene, runner, name, trials, seed):
+            for outcome in run_trials(scene, runner, name, trials, seed, moment):
                 outcomes.append(outcome)
                 update(trials * len(results) + len(outcomes), name)
             results.append(_result(name, outcomes))
     if as_json:
         print(json.dumps({"checkpoint": str(loaded.path), "results": results}))
     else:
-        Console().print(_table(results, next(iter(outcome.quantities), "time")))
+        Console().print(_table(results))

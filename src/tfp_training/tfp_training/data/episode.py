@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.sensing.observation import Observation
-from tfp_core.sensing.stamps import NS_PER_S
+from tfp_core.sensing.stamps import NS_PER_S, to_ns
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ class Episode:
     def observation(self, index: int) -> Observation:
         images = {name: np.array(frames[index]) for name, frames in self.images.items()}
         return Observation(int(self.stamps_ns[index]), images, np.array(self.states[index]))
+
+    def lagged(self, lag_s: float) -> Episode:
+        """With each action stamped when the arm got there, which is what a chunk's times mean."""
+        return replace(self, action_stamps_ns=self.action_stamps_ns + to_ns(lag_s))
 
     def actions_at(
         self, stamps_ns: NDArray[np.int64]

@@ -68,6 +68,7 @@ def _judge(
     cadence: Cadence,
     agreement: Agreement | None = None,
 ) -> TakeReplay:
+    episode = episode.lagged(runner.config.training.action_lag_s)
     waits = find_waits(episode, runner.info.statistics.action_scale)
     timed = timed_waits(waits, len(runner.config.holds_s))
     timings = (

@@ -94,7 +94,8 @@ def make_batch(
         camera.name: np.empty((pictures, camera.size[1], camera.size[0], 3), np.uint8)
         for camera in config.cameras
     }
-    offsets_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
+    chunk_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
+    offsets_ns = np.array([*chunk_ns, *map(to_ns, model.lookahead_s)])
     count, start = training.queries_per_episode, 0
     rows: list[tuple[NDArray[Any], ...]] = []
 
@@ -106,7 +107,7 @@ def make_batch(
             _augment_into(out[first : first + len(frames)], source, frames, shift, jitter, rng)
 
     for history, rng in zip(histories, rngs, strict=True):
-        episode, end = history.episode, start + len(history)
+        episode, end = history.episode.lagged(training.action_lag_s), start + len(history)
         if pooled is None:
             add_pictures(episode, history.frames, start, rng)
         measured = episode.states[history.frames]

@@ -7,13 +7,15 @@ from torch import Tensor, nn
 from tfp_core.policy import Policy
 from tfp_training.training.batches import Batch
 
+_ROUNDED_BELOW = 0.01  # standard deviations; gives the absolute error a gradient at zero
+
 
 class HistoryLoss(nn.Module):
     """A module, so that Accelerate can wrap it for several processes and mixed precision."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, absolute: bool = False) -> None:
         super().__init__()
-        self.policy = policy
+        self.policy, self.absolute = policy, absolute
 
     def forward(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
         """The loss, and the memory (B, channels) at each history's end, cut from the graph."""
@@ -32,6 +34,8 @@ class HistoryLoss(nn.Module):
             batch.noise,
             batch.levels,
         )
+        if self.absolute:
+            errors = (errors + _ROUNDED_BELOW**2).sqrt() - _ROUNDED_BELOW
         # Averaging within each history first makes the loss the same however they are shared out.
         labelled = batch.labelled.view(len(carried), -1)
         totals = (errors.mean(-1).view_as(labelled) * labelled).sum(1)

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -19,9 +16,11 @@ from tfp_core.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
 from tfp_core.checkpoint.store import WEIGHTS_FILE
 from tfp_core.checkpoint.weights import load_weights, read_tensors
 from tfp_core.config import TaskConfig
+from tfp_core.config.section import differences
 from tfp_core.errors import TfpError
 from tfp_core.policy import Policy
 from tfp_training.data.episode import Episode
+from tfp_training.locking import locked
 from tfp_training.training.preparation import describe, split
 from tfp_training.training.trainer import RESUME_FORMAT, Trainer, learning_rate
 
@@ -46,26 +45,12 @@ def check_output(out: Path, resume: bool) -> None:
 
 @contextmanager
 def _claimed(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    folder = os.open(out, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise TfpError(f"{out}: another run is training there now. Stop it first.") from error
-        except OSError:
-            pass  # some cluster file systems have no locks, which must not forbid training
+    with locked(out) as ours:
+        if not ours:
+            raise TfpError(f"{out}: another run is training there now. Stop it first.")
         for scratch in out.glob(".*.partial"):
             scratch.unlink()
         yield
-    finally:
-        os.close(folder)
-
-
-def _differences(old: Any, new: Any, where: str = "") -> list[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return [d for key in old for d in _differences(old[key], new.get(key), f"{where}.{key}")]
-    return [] if old == new else [f"{where[1:]} was {old}, and is now {new}"]
 
 
 def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
@@ -74,7 +59,7 @@ def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
     if metadata.get("format") != RESUME_FORMAT:
         raise TfpError(f"{path}: has format {metadata.get('format')}. If it is newer, update TFP.")
     saved = CheckpointInfo.model_validate_json(metadata["info"])
-    changes = _differences(saved.config.model_dump(), info.config.model_dump())
+    changes = differences(saved.config.model_dump(), info.config.model_dump())
     if (saved.trained_on, saved.held_out) != (info.trained_on, info.held_out):
         changes.append("the episodes, their split or --init differ")
     if changes:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from tfp_training.training.batches import Batch, make_batch
 from tfp_training.training.features import FeatureCache
 from tfp_training.training.histories import Lanes, Purpose, nominal_history
 from tfp_training.training.loss import HistoryLoss
+from tfp_training.training.soap import Soap
 
 RESUME_FORMAT = "1"
 _MAX_VALIDATION_EPISODES = 64
@@ -76,7 +78,7 @@ class Trainer:
 
         if recipe.compile:
             policy.memory.compile_training()
-        self._local_loss = HistoryLoss(policy).to(accelerator.device)
+        self._local_loss = HistoryLoss(policy, recipe.loss == "absolute").to(accelerator.device)
         self._pooled = None
         if policy.backbone.pooling_key() is not None:
             self._pooled = FeatureCache(policy.backbone, info.config, accelerator.device)
@@ -86,9 +88,8 @@ class Trainer:
             {"params": [w for w in self._weights.values() if w.ndim > 1]},
             {"params": [w for w in self._weights.values() if w.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._adam = torch.optim.AdamW(
-            groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
-        )
+        kind = Soap if recipe.optimiser == "soap" else partial(torch.optim.AdamW, fused=True)
+        self._adam = kind(groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay)
         self._loss, self._optimiser = accelerator.prepare(self._local_loss, self._adam)
 
     def _prepare(self, step: int) -> _Prepared:
@@ -201,6 +202,6 @@ class Trainer:
             self.average[name].copy_(tensors[f"average/{name}"])
             self._adam.state[weight] = {
                 key: tensors[f"{key}/{name}"].to(weight.device, copy=True)
-                for key in ("step", "exp_avg", "exp_avg_sq")
+                for key in ("step", "exp_avg", "exp_avg_sq", "gram", "basis")
                 if f"{key}/{name}" in tensors
             }

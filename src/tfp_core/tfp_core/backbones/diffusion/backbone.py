@@ -23,7 +23,8 @@ class DiffusionBackbone(Backbone):
         super().__init__()
         self.feature_width = self.condition_width = config.width
         self.objective = OBJECTIVES[config.objective]
-        self.solver_steps = config.solver_steps
+        self.solver_steps, self.temperature = config.solver_steps, config.temperature
+        self.solver_levels_only = config.noise_levels == "solver"
         self.cameras = [camera.name for camera in cameras]
         self.encoders = nn.ModuleList(ImageEncoder(config, camera.size) for camera in cameras)
         self.state_encoder = nn.Linear(joints, config.width)
@@ -44,6 +45,8 @@ class DiffusionBackbone(Backbone):
     def errors(
         self, context: Tensor, condition: Tensor, actions: Tensor, noise: Tensor, level: Tensor
     ) -> Tensor:
+        if self.solver_levels_only:
+            level = 1 - (level * self.solver_steps).floor() / self.solver_steps
         signal, spread = self.objective.mix(level[:, None, None])
         condition = self.native_condition(context) + condition
         prediction: Tensor = self.denoiser(signal * actions + spread * noise, level, condition)
@@ -52,7 +55,7 @@ class DiffusionBackbone(Backbone):
     def sample(self, context: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
         """Deterministic DDIM steps, which on the straight path are Euler steps."""
         condition = self.native_condition(context) + condition
-        noisy = clean = noise
+        noisy = clean = self.temperature * noise
         for remaining in range(self.solver_steps, 0, -1):
             level = torch.full((1,), remaining / self.solver_steps, device=noise.device)
             clean = self.objective.clean(self.denoiser(noisy, level, condition), noisy, level)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +18,19 @@ _GAIN, _MEAN = 1 / 64, 2  # take pixels to about -2 to 2
 def _grid_pooling(length: int) -> Tensor:
     """(length, 3): adaptive average pooling as a matrix, which ONNX takes at any image size."""
     return nn.functional.adaptive_avg_pool1d(torch.eye(length)[None], _GRID)[0]
+
+
+def _without_repeats(images: Tensor) -> tuple[Tensor, Tensor]:
+    """The frames that differ from the one before, and for each frame its place among those.
+
+    While a simulated arm waits, the frames are equal to the bit: half of a timing task's are.
+    """
+    rows = images.flatten(1).numpy()
+    new = np.ones(len(rows), bool)
+    new[1:] = [now.tobytes() != before.tobytes() for before, now in itertools.pairwise(rows)]
+    return images if new.all() else images.index_select(
+        0, torch.from_numpy(np.flatnonzero(new))
+    ), torch.from_numpy(new.cumsum() - 1)
 
 
 class ImageEncoder(nn.Module):
@@ -64,6 +79,12 @@ class ImageEncoder(nn.Module):
         return nn.functional.conv2d(rows, weight, bias, stride=(patch, 1))
 
     def forward(self, images: Tensor) -> Tensor:
+        if not (self.training and images.is_cpu):
+            return self._encode(images)
+        distinct, which = _without_repeats(images)
+        return self._encode(distinct).index_select(0, which)
+
+    def _encode(self, images: Tensor) -> Tensor:
         maps = self._first_stage(images)
         for stage in list(self.stages)[1:]:
             maps = stage(maps)

@@ -1,0 +1,14 @@
+# Our best recipe, which is that of the task configs, and trains on mixed cadence. Its TFP runs are
+# the shipped checkpoints. The best rival of the `timing` study gets the same recipe.
+format: 1
+name: best
+first_scene: 100000
+evaluation: {stop_when_lost: true}
+
+tasks:
+  button_press: {demonstrations: 200}
+  delayed_passage: {demonstrations: 200}
+  interception: {demonstrations: 360, trials: 54}
+
+methods:
+  tfp: {label: TFP}
