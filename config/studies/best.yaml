@@ -12,3 +12,4 @@ tasks:
 
 methods:
   tfp: {label: TFP}
+  s4d_dt: {label: S4D+Δt, overrides: [model.memory.kind=s4d_dt]}

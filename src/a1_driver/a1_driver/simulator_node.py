@@ -116,7 +116,9 @@ class SimulatorNode(Node):
                 success=bool(outcome.success),
                 reason=outcome.reason,
                 event_names=list(outcome.events),
-                event_times_s=[float(time_s) for time_s in outcome.events.values()],
+                event_times_s=[
+                    world.waited_s + float(time_s) for time_s in outcome.events.values()
+                ],
                 quantity_names=list(quantities),
                 quantities_s=[math.nan if q is None else float(q) for q in quantities.values()],
                 values=to_key_values({"real_time_factor": f"{self._pacer.real_time_factor:.3f}"}),

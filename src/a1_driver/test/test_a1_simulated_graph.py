@@ -184,7 +184,7 @@ def test_a_scene_with_events_of_its_own_starts_with_the_first_move():
         for _ in range(20):
             world.step()
         assert world.scene.time_s == elapsed_s
-    assert world.now_ns - start_ns == 600_000_000
+    assert world.now_ns - start_ns == 600_000_000 and world.waited_s == 0.2
 
 
 def test_frames_come_at_the_camera_rate_less_those_dropped():

@@ -8,7 +8,7 @@ import torch
 from tfp_core.config import MemoryConfig, load_config
 from tfp_core.config.model import Ablation, MemoryKind
 from tfp_core.errors import TfpError
-from tfp_core.memory import ABLATIONS
+from tfp_core.memory import ABLATIONS, ltc_kernel
 from tfp_core.policy import Policy, make_memory
 from tfp_core.runner import Runner
 from tiny_policies import observations, random_checkpoint, tiny_config
@@ -43,9 +43,11 @@ def test_every_ablation_in_the_config_exists():
     assert set(get_args(Ablation)) == set(ABLATIONS)
 
 
-@every_variant
-def test_a_history_gives_the_states_and_gradients_of_its_steps(name):
+@pytest.mark.parametrize(("name", "compiled"), [*((n, False) for n in VARIANTS), ("ltc_dt", True)])
+def test_a_history_gives_the_states_and_gradients_of_its_steps(name, compiled):
     memory = memory_of(name)
+    if compiled:
+        memory.compile_training()
     assert memory.channels == config_of(name).state_width
     valid = torch.tensor([[0, 1, 1, 0, 1, 1, 1, 1, 0], [1] * 9], dtype=torch.bool)
     features = torch.randn(2, 9, 5, requires_grad=True)
@@ -149,6 +151,12 @@ def test_each_runs_from_its_checkpoint_in_onnx_as_in_torch(name, tmp_path):
         blank = forgetful.query(observation).chunk.positions
     remembers = not np.array_equal(blank, eager.chunk.positions)
     assert remembers == (name not in ("no_conditioning", "reset_each_observation"))
+
+
+def test_a_missing_compiler_is_named(monkeypatch):
+    monkeypatch.setenv("CC", "no-such-cc")
+    with pytest.raises(TfpError, match="needs a C compiler, but 'no-such-cc' failed"):
+        ltc_kernel.library.__wrapped__()
 
 
 def test_only_tfp_can_be_ablated():

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from tfp_core.bags import Bag
+from tfp_core.bags.annotations import Annotations, write_annotations
 from tfp_core.errors import TfpError
 from tfp_training.cli import main
 from tfp_training.probe.plot import draw_memory
@@ -78,6 +80,12 @@ def test_the_shipped_memory_tells_the_time_of_a_press_in_bags(tmp_path, capsys):
     errors_s = {name: figures["time_mae_s"] for name, figures in result["readouts"].items()}
     assert errors_s["memory"] < errors_s["observation"] / 2
     assert picture.read_bytes().startswith(b"\x89PNG")
+    for take in data.iterdir():
+        with Bag(take) as bag:
+            marks = [{"name": "", "stamp_ns": event.stamp_ns} for event in bag.take.events[:2]]
+        write_annotations(take, Annotations(events=marks))
+    marked = probe(capsys, "button_press", "--data", data, "--since", "mark_1", "--until", "mark_2")
+    assert marked["readouts"] == result["readouts"]
 
 
 def test_the_shipped_memory_tells_the_targets_direction(capsys):

@@ -25,10 +25,16 @@ MEMORY_STATE_TEXT = (Path(__file__).parents[2] / "tfp_msgs/msg/MemoryState.msg")
 MARKUP = "<img src=x onerror=alert(1)>\"'[red]{{7*7}}"
 
 
-def make_checkpoint(folder, trained_on=(), kind="tfp"):
+def make_checkpoint(folder, trained_on=(), kind="tfp", ablation=None):
     model = {
         "backbone": {"conv_channels": [4], "width": 8, "blocks": 1, "heads": 1, "feedforward": 8},
-        "memory": {"kind": kind, "channels": 6, "tau_min_s": 0.1, "tau_max_s": 6},
+        "memory": {
+            "kind": kind,
+            "ablation": ablation,
+            "channels": 6,
+            "tau_min_s": 0.1,
+            "tau_max_s": 6,
+        },
     }
     config = TaskConfig.model_validate({**takes.SETTINGS, "model": model})
     mean, scale = (0.5, 0.02), (0.4, 0.01)
@@ -131,6 +137,13 @@ def test_the_report_is_self_contained_and_text_from_bags_stays_text(replay, tmp_
     ]
     for part in ("static at", "wrist at", "lift", "Interval", "Write gain"):
         assert any(text.startswith(part) for text in described)
+
+
+@pytest.mark.parametrize(("kind", "ablation"), [("s4d_dt", None), ("tfp", "learned_gate")])
+def test_a_memory_without_time_constants_gets_a_report(replay, data, tmp_path, kind, ablation):
+    other = make_checkpoint(tmp_path / "other", kind=kind, ablation=ablation)
+    replay(data / "first", "--report", tmp_path / "report.html", checkpoint=other)
+    assert ("no write gains" in Page(tmp_path / "report.html").text) == (ablation is None)
 
 
 def test_a_report_replaces_only_a_report(replay, data, tmp_path):

@@ -7,13 +7,15 @@ from typing import get_args
 import pytest
 import yaml
 
+from tfp_core.config import load_config
 from tfp_core.config.model import Ablation, MemoryKind
 from tfp_core.shipped import CONFIG_DIR
 from tfp_training.cli import main
 from tfp_training.locking import locked
 from tfp_training.study import tables
 from tfp_training.study.design import load_study, plan_runs, shipped_studies
-from tfp_training.study.records import Trial, read_record, read_records
+from tfp_training.study.execution import takes_folder_name
+from tfp_training.study.records import Trial, read_record, read_records, write_record
 from tfp_training.study.summary import Summary
 from tfp_training.training.trainer import Trainer
 from tiny_policies import BACKBONE
@@ -102,6 +104,27 @@ def test_a_run_that_another_process_has_is_left_to_it(whole, tmp_path, capsys):
     with locked(tmp_path / "work" / "tiny" / "interception.tfp.1"):
         assert study(tmp_path) == 0
     assert "2 of 3 runs are done" in capsys.readouterr().out
+
+
+def test_other_weights_and_other_settings_in_the_work_folder_are_refused(whole, tmp_path, capsys):
+    shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
+    trials = tmp_path / "out" / "trials"
+    (trials / "interception.tfp.0.forget.json").unlink()
+    plain = trials / "interception.tfp.0.json"
+    write_record(plain, read_record(plain).model_copy(update={"checkpoint": "another"}))
+    assert study(tmp_path) == 2
+    assert "is of other weights" in capsys.readouterr().err
+    shutil.rmtree(trials)
+    assert (
+        study(tmp_path, design={**TINY, "overrides": [*TINY["overrides"], "training.steps=5"]}) == 2
+    )
+    assert "is now 5. Remove it, or give the study a new name" in capsys.readouterr().err
+
+
+def test_only_configs_that_record_alike_share_demonstrations():
+    changes = ["training.steps=1", "cameras.0.size=[32,24]", "cameras.0.name=wrist", "scene=x"]
+    names = [takes_folder_name(load_config("interception", [change])) for change in changes]
+    assert names[0] == names[1] and len(set(names)) == 3
 
 
 def test_results_of_another_experiment_are_refused_and_kept(whole, tmp_path, capsys):

@@ -200,7 +200,7 @@ def test_resuming_gives_the_same_weights(tmp_path, episodes, recipe):
         train(config, episodes, cut)
     with pytest.raises(TfpError, match=r"training.seed was 0, and is now 1"):
         train(tiny_config(seed=1, **recipe), episodes, cut, resume=True)
-    train(config, episodes, cut, resume=True)
+    train(config.model_copy(update={"scene": "gained_since"}), episodes, cut, resume=True)
     torch.testing.assert_close(weights(cut), weights(tmp_path / "whole"), rtol=0, atol=0)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from a1_driver.simulation.parameters import SimulatorParameters
-from tfp_core.sensing.stamps import NS_PER_S, to_ns
+from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_sim.scenes import make_scene
 
 STEP_S = 0.01
@@ -41,6 +41,11 @@ class World:
         self._targets = self.scene.joint_positions()
         self._waiting = self.scene.eventful
         self._losses = np.random.default_rng(seed)
+
+    @property
+    def waited_s(self) -> float:
+        """How far the scene's own time trails the time since the reset."""
+        return round(to_s(self.now_ns - self.reset_ns) - self.scene.time_s, 6)
 
     def command(self, scene_id: str, targets: ArrayLike) -> bool:
         """Take servo targets, unless they are malformed or were meant for an earlier scene."""

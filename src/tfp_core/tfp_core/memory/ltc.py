@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
+from tfp_core.memory import ltc_kernel
 from tfp_core.memory.base import Memory, MemoryStep
 
 SOLVER_STEPS = 6
@@ -30,30 +29,22 @@ class LiquidMemory(Memory):
             ode_unfolds=SOLVER_STEPS,
             implicit_param_constraints=True,
         )
-        self._training_step: Callable[[Tensor, Tensor, Tensor], Tensor] = self._step
+        self._compiled = False
 
     def compile_training(self) -> None:
-        self._training_step = torch.compile(self._step, dynamic=False)
-
-    def _step(self, features: Tensor, state: Tensor, dt_s: Tensor) -> Tensor:
-        updated: Tensor = self.cell(features, state, dt_s.clamp(min=_SHORTEST_S))[1]
-        return updated
+        ltc_kernel.library()  # a missing compiler is reported before the first step
+        self._compiled = True
 
     def forward(self, features: Tensor, state: Tensor, dt_s: Tensor) -> MemoryStep:
         with torch.autocast(features.device.type, enabled=False):
-            return MemoryStep.of(self._step(features.float(), state.float(), dt_s.float()[:, None]))
+            elapsed_s = dt_s.float().clamp(min=_SHORTEST_S)[:, None]
+            return MemoryStep.of(self.cell(features.float(), state.float(), elapsed_s)[1])
 
     def _unroll(
         self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
     ) -> Tensor:
-        training = torch.is_grad_enabled()
-        step = self._training_step if training else self._step
-        # Every step gets tensors of one layout and kind, so that one compilation serves them all.
-        seen, intervals = (x.float().transpose(0, 1).contiguous() for x in (features, dt_s))
-        state, states = state.float().clone().requires_grad_(training), []
-        with torch.autocast(features.device.type, enabled=False):
-            for index, (now, dt) in enumerate(zip(seen, intervals[..., None], strict=True)):
-                updated = step(now.clone(), state, dt.clone())
-                state = updated if valid is None else updated.where(valid[:, index, None], state)
-                states.append(state)
-        return torch.stack(states, dim=1)
+        if not (self._compiled and features.is_cpu):
+            return super()._unroll(features, dt_s, valid, state)
+        with torch.autocast("cpu", enabled=False):
+            given = (values.float() for values in (features, dt_s, state))
+            return ltc_kernel.unroll_cell(self.cell, SOLVER_STEPS, *given)

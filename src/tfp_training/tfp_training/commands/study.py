@@ -1,5 +1,6 @@
 """Run a grid of tasks, methods and seeds, and write its tables and figures."""
 
+import logging
 import re
 import sys
 from pathlib import Path
@@ -10,12 +11,15 @@ from rich.console import Console
 from rich.markdown import Markdown
 
 from tfp_core.errors import TfpError
+from tfp_training.locking import locked
 from tfp_training.study.design import Run, Study, load_study, plan_runs
-from tfp_training.study.records import pending, read_records
+from tfp_training.study.records import TRIALS_FOLDER, pending, read_records
 from tfp_training.study.report import TABLES_FILE, write_report
 from tfp_training.study.summary import Summary
 from tfp_training.study.tables import overview
 from tfp_training.training.allocator import reuse_large_buffers
+
+_log = logging.getLogger(__name__)
 
 
 def _share(runs: list[Run], shard: str) -> list[Run]:
@@ -82,12 +86,15 @@ def command(
     if not report and any(pending(out, run) for run in runs):
         out.mkdir(parents=True, exist_ok=True)
         _work_through(design, runs, out, work, cpu)
-    if not (records := read_records(design, out)):
-        raise TfpError(
-            f"{out}: holds no results of study '{design.name}' yet. Run it, or give --out."
-        )
-    summary = Summary(records)
-    write_report(design, summary, out)
+    elif not (out / TRIALS_FOLDER).is_dir():
+        raise TfpError(f"{out}: holds no results of study '{design.name}'. Run it, or give --out.")
+    with locked(out, wait=True):  # or a slower process could write older tables over these
+        records = read_records(design, out)
+        summary = Summary(records)
+        write_report(design, summary, out)
+    for name in design.tasks:
+        if len({record.data for record in records if record.task == name}) > 1:
+            _log.warning("The runs of %s did not all train on identical demonstrations.", name)
     Console().print(Markdown(overview(design, summary)))
     left = sum(bool(pending(out, run)) for run in runs)
     print(f"{len(runs) - left} of {len(runs)} runs are done. All tables: {out / TABLES_FILE}")

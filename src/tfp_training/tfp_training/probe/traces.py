@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from tfp_core.bags import Bag
+from tfp_core.bags.annotations import read_annotations
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.sensing.intervals import interval_s
 from tfp_core.sensing.observation import Observation
@@ -64,7 +65,7 @@ def _trace(
     states, time_constants_s, write_gains = (torch.cat(part) for part in zip(*steps, strict=True))
     return Trace(
         (np.array(stamps_ns) - stamps_ns[0]) / NS_PER_S,
-        {name: to_s(at_ns - stamps_ns[0]) for name, at_ns in events_ns.items()},
+        {"start": 0.0} | {name: to_s(at_ns - stamps_ns[0]) for name, at_ns in events_ns.items()},
         images[cameras[0].name],
         features.numpy(),
         policy.memory.read(states).numpy(),
@@ -90,9 +91,12 @@ def scripted_traces(checkpoint: Checkpoint, seed: int = 0) -> Iterator[Trace]:
 
 
 def _events_ns(path: Path) -> dict[str, int]:
-    """The first of each name."""
+    """The take's first of each name, and the marks of `tfp annotate` as mark_1, mark_2, ..."""
     with Bag(path) as bag:
-        return {e.name: e.stamp_ns for e in reversed(bag.take.events if bag.take else ())}
+        recorded = {e.name: e.stamp_ns for e in reversed(bag.take.events if bag.take else ())}
+    marked = read_annotations(path)
+    marks_ns = sorted(event.stamp_ns for event in marked.events) if marked else []
+    return recorded | {f"mark_{number}": at_ns for number, at_ns in enumerate(marks_ns, start=1)}
 
 
 def recorded_traces(checkpoint: Checkpoint, episodes: Sequence[Episode]) -> Iterator[Trace]:

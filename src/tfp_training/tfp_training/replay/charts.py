@@ -68,10 +68,11 @@ def colour_gains(gains: NDArray[np.floating]) -> str:
 
 
 def ordered_gains(queries: Sequence[Query]) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
-    """Write gains (channels, queries), fastest channel first, and each row's median τ."""
+    """Write gains (channels, queries), fastest channel first, and each row's median τ, if any."""
+    gains = np.array([query.write_gains for query in queries]).T
     median_s = np.median([query.time_constants_s for query in queries], axis=0)
-    order = np.argsort(median_s, kind="stable")
-    return np.array([query.write_gains for query in queries]).T[order], median_s[order]
+    order = np.argsort(median_s if len(median_s) else -np.median(gains, axis=1), kind="stable")
+    return gains[order], np.sort(median_s)
 
 
 class TakeCharts:
@@ -144,7 +145,7 @@ class TakeCharts:
         # A query's gain belongs to the interval that ends at its stamp.
         column_s = np.linspace(self.time.low, self.time.high, _HEAT_COLUMNS)
         columns = np.searchsorted(self._query_s, column_s).clip(max=len(self._query_s) - 1)
-        rows = _spread(len(median_s), 5)
+        rows = _spread(len(median_s), 5).tolist()
         return {
             "image": colour_gains(gains[:, columns]),
             "ticks": [

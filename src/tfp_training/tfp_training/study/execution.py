@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import shlex
 import time
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tfp_core.checkpoint import Checkpoint, load_checkpoint
 from tfp_core.config import TaskConfig
+from tfp_core.errors import TfpError
 from tfp_core.runner import Runner
 from tfp_sim.collection import record_take, scene_for, takes_by_seed
 from tfp_training.data.episode import Episode
@@ -21,8 +23,16 @@ from tfp_training.evaluation import Moment, open_scene, run_trials
 from tfp_training.locking import locked
 from tfp_training.progress import progress
 from tfp_training.study.design import Run, Study, Trials
-from tfp_training.study.records import Conditions, Record, Trial, pending, record_path, write_record
-from tfp_training.training.run import train
+from tfp_training.study.records import (
+    Conditions,
+    Record,
+    Trial,
+    pending,
+    read_record,
+    record_path,
+    write_record,
+)
+from tfp_training.training.run import CannotResume, train
 
 _VALIDATION_TAG = "loss/validation"
 
@@ -35,6 +45,14 @@ def _validation_loss(checkpoint: Path) -> dict[int, float]:
     return {event.step: float(f"{event.value:.4g}") for event in events.Scalars(_VALIDATION_TAG)}
 
 
+def takes_folder_name(config: TaskConfig) -> str:
+    """The same for all configs that would record the same takes."""
+    streams = config.observation_topics, config.robot.action_topics
+    cameras = [(camera.name, camera.compressed) for camera in config.cameras]
+    recorded = json.dumps([config.scene, config.instruction, streams, cameras])
+    return f"{config.name}_{hashlib.sha256(recorded.encode()).hexdigest()[:8]}"
+
+
 class Worker:
     """Results go to `out`; demonstrations and checkpoints, which can be made again, to `work`.
 
@@ -43,7 +61,7 @@ class Worker:
 
     def __init__(self, study: Study, out: Path, work: Path, cpu: bool = False) -> None:
         self._study, self._out, self._work, self._cpu = study, out, work, cpu
-        self._takes: dict[str, list[Path]] = {}
+        self._takes: dict[tuple[Path, int], list[Path]] = {}
 
     def complete(self, run: Run) -> list[Record]:
         """Do what is left of `run`, unless another worker is at it. Returns the new results."""
@@ -55,14 +73,24 @@ class Worker:
                 return []
             episodes = self._episodes(run)
             began_s = time.process_time()
-            checkpoint = self._train(run, episodes, folder / "checkpoint")
+            try:
+                checkpoint = self._train(run, episodes, folder / "checkpoint")
+            except CannotResume as error:
+                raise TfpError(
+                    f"{error.cause}. Remove it, or give the study a new name."
+                ) from error
             training_s = time.process_time() - began_s
+            plain = record_path(self._out, run, "")
+            if plain.exists() and read_record(plain).checkpoint != checkpoint.identity:
+                raise TfpError(
+                    f"{plain}: is of other weights than {checkpoint.path}, so an intervention "
+                    "would not compare with it. Move it away, or give --out a new folder."
+                )
             return [
                 self._record(run, name, checkpoint, training_s) for name in pending(self._out, run)
             ]
 
-    def _collect(self, config: TaskConfig, count: int) -> list[Path]:
-        folder = self._work / "data" / config.name
+    def _collect(self, config: TaskConfig, folder: Path, count: int) -> list[Path]:
         with locked(folder, wait=True):
             takes = takes_by_seed(folder, config.name)
             if missing := [seed for seed in range(count) if seed not in takes]:
@@ -73,10 +101,11 @@ class Worker:
         return [takes[seed] for seed in range(count)]
 
     def _episodes(self, run: Run) -> Sequence[Episode]:
-        if run.task not in self._takes:
-            count = self._study.tasks[run.task].demonstrations
-            self._takes[run.task] = self._collect(run.config, count)
-        return load_dataset(self._takes[run.task], run.config).episodes
+        folder = self._work / "data" / takes_folder_name(run.config)
+        wanted = folder, self._study.tasks[run.task].demonstrations
+        if wanted not in self._takes:
+            self._takes[wanted] = self._collect(run.config, *wanted)
+        return load_dataset(self._takes[wanted], run.config).episodes
 
     def _train(self, run: Run, episodes: Sequence[Episode], folder: Path) -> Checkpoint:
         selection = ["--task", run.task, "--method", run.method, "--seed", str(run.seed)]

@@ -18,6 +18,8 @@ _LEGEND = """\
 Success in %. ± is the sample standard deviation over training seeds. Brackets hold the 95% Wilson
 interval of all seeds' trials together, which does not cover the spread between seeds. Every method
 meets the same scenes and the same intervals."""
+_FROZEN = "With frozen weights. Times are medians, of as many trials as measured one."
+_CUT_SHORT = "\nWithout the intervention, a trial that is too late ends unmeasured."
 
 
 def task_label(task: str) -> str:
@@ -97,7 +99,7 @@ def markdown(study: Study, summary: Summary, figures: Sequence[str]) -> str:
         if rows := _interventions(study, summary, task):
             head = ["Intervention", "Method", "Schedule", "Without", "Time, s", "With", "Time, s"]
             parts += [
-                "With frozen weights. Times are medians, of as many trials as measured one.",
+                _FROZEN + _CUT_SHORT * study.evaluation.stop_when_lost,
                 _table(head, rows),
             ]
     return "\n\n".join(parts) + "\n"

@@ -29,6 +29,17 @@ RESUME_FILE = "resume.safetensors"
 Report = Callable[[int, dict[str, float]], None]
 
 
+class CannotResume(TfpError):
+    """The folder holds a run of other settings or data."""
+
+    def __init__(self, out: Path, changes: Sequence[str]) -> None:
+        self.cause = f"{out}: cannot resume, because {'; '.join(changes)}"
+        super().__init__(
+            f"{self.cause}. Repeat the original command with --resume, or start from these "
+            f"weights with --init {out}."
+        )
+
+
 def check_output(out: Path, resume: bool) -> None:
     """Refuse a folder whose content the run would overwrite."""
     if out.exists() and not out.is_dir():
@@ -59,14 +70,12 @@ def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
     if metadata.get("format") != RESUME_FORMAT:
         raise TfpError(f"{path}: has format {metadata.get('format')}. If it is newer, update TFP.")
     saved = CheckpointInfo.model_validate_json(metadata["info"])
-    changes = differences(saved.config.model_dump(), info.config.model_dump())
+    # A task may gain a scene between releases, and training does not read it.
+    changes = differences(*(i.config.model_dump(exclude={"scene"}) for i in (saved, info)))
     if (saved.trained_on, saved.held_out) != (info.trained_on, info.held_out):
         changes.append("the episodes, their split or --init differ")
     if changes:
-        raise TfpError(
-            f"{path.parent}: cannot resume, because {'; '.join(changes)}. Repeat the original "
-            f"command with --resume, or start from these weights with --init {path.parent}."
-        )
+        raise CannotResume(path.parent, changes)
     return saved
 
 

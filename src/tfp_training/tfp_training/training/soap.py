@@ -1,7 +1,7 @@
 """AdamW in the eigenbasis of each matrix's gradients: SOAP (arXiv 2409.11321), on one side only.
 
-A memory's channels are strongly correlated, and plain AdamW takes long over the small differences
-between them that tell the time. Rotating both sides would cost as much as the rest of a CPU step.
+Plain AdamW takes long over small differences between correlated inputs, such as a memory's
+channels. Rotating the other side too, which is up to six times as wide, would dominate a CPU step.
 """
 
 from __future__ import annotations

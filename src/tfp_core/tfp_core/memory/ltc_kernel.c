@@ -1,0 +1,103 @@
+/* The LTC cell's synapses and solver, forward and backward, with nothing stored per synapse.
+ *
+ * `synapses` is (sources, 4, units): the slope and offset of each one's sigmoid, its conductance,
+ * and that times its reversal potential. `sums` is (rows, 2, units): the current that the open
+ * synapses drive, and their total conductance. Functions add to their outputs.
+ */
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* The C library's exp does not vectorise. This one is good to about 1e-7. */
+static inline float sigmoid(float z) {
+    float t = -1.44269504f * z;
+    t = t < -60.0f ? -60.0f : t;
+    t = t > 60.0f ? 60.0f : t;
+    int32_t whole = (int32_t)(t + 127.5f), bits = whole << 23;
+    float f = t - (float)(whole - 127), scale;
+    memcpy(&scale, &bits, sizeof scale);
+    float p = 0.0555041087f + f * (9.61812911e-3f + f * (1.33335581e-3f + f * 1.54035304e-4f));
+    p = 1 + f * (0.693147181f + f * (0.240226507f + f * p));
+    return 1 / (1 + scale * p);
+}
+
+void conduct(size_t rows, size_t sources, size_t units, const float *synapses,
+             const float *potentials, float *sums) {
+    for (size_t i = 0; i < sources; i++) {
+        const float *s = synapses + i * 4 * units;
+        for (size_t row = 0; row < rows; row++) {
+            float v = potentials[row * sources + i], *sum = sums + row * 2 * units;
+#pragma omp simd
+            for (size_t j = 0; j < units; j++) {
+                float open = sigmoid(s[j] * v - s[units + j]);
+                sum[j] += open * s[3 * units + j];
+                sum[units + j] += open * s[2 * units + j];
+            }
+        }
+    }
+}
+
+void conduct_back(size_t rows, size_t sources, size_t units, const float *synapses,
+                  const float *potentials, const float *d_sums, float *d_synapses,
+                  float *d_potentials) {
+    for (size_t i = 0; i < sources; i++) {
+        const float *s = synapses + i * 4 * units;
+        float *d = d_synapses + i * 4 * units;
+        for (size_t row = 0; row < rows; row++) {
+            const float *d_sum = d_sums + row * 2 * units;
+            float v = potentials[row * sources + i], d_v = 0;
+#pragma omp simd reduction(+ : d_v)
+            for (size_t j = 0; j < units; j++) {
+                float open = sigmoid(s[j] * v - s[units + j]);
+                float d_open = d_sum[j] * s[3 * units + j] + d_sum[units + j] * s[2 * units + j];
+                float d_z = d_open * open * (1 - open);
+                d[j] += d_z * v;
+                d[units + j] -= d_z;
+                d[2 * units + j] += d_sum[units + j] * open;
+                d[3 * units + j] += d_sum[j] * open;
+                d_v += d_z * s[j];
+            }
+            d_potentials[row * sources + i] += d_v;
+        }
+    }
+}
+
+/* Each solver step is v' = (inertia v + current) / (inertia + conductance).
+ *
+ * `inertia` is (steps, rows, units), and zero on padding. `sums` is (steps, rows, 2, units) and
+ * comes holding the leak and the senses. `potentials` has one step more, and comes with the first.
+ */
+void solve(size_t steps, size_t rows, size_t units, const float *synapses, const float *inertia,
+           float *sums, float *potentials) {
+    size_t size = rows * units;
+    for (size_t step = 0; step < steps; step++) {
+        conduct(rows, units, units, synapses, potentials, sums);
+        for (size_t row = 0; row < rows; row++)
+            for (size_t j = 0, at = row * units; j < units; j++, at++) {
+                const float *sum = sums + row * 2 * units + j;
+                float v = potentials[at], c = inertia[at];
+                potentials[size + at] = c == 0 ? v : (c * v + sum[0]) / (c + sum[units]);
+            }
+        inertia += size, sums += 2 * size, potentials += size;
+    }
+}
+
+void solve_back(size_t steps, size_t rows, size_t units, const float *synapses,
+                const float *inertia, const float *sums, const float *potentials,
+                float *d_synapses, float *d_inertia, float *d_sums, float *d_potentials) {
+    size_t size = rows * units;
+    for (size_t step = steps; step-- > 0;) {
+        for (size_t row = step * rows; row < (step + 1) * rows; row++)
+            for (size_t j = 0, at = row * units; j < units; j++, at++) {
+                size_t current = row * 2 * units + j, conductance = current + units;
+                float c = inertia[at], d_after = d_potentials[size + at];
+                float share = c == 0 ? 0 : d_after / (c + sums[conductance]);
+                d_sums[current] += share;
+                d_sums[conductance] -= share * potentials[size + at];
+                d_inertia[at] += share * (potentials[at] - potentials[size + at]);
+                d_potentials[at] += c == 0 ? d_after : share * c;
+            }
+        conduct_back(rows, units, units, synapses, potentials + step * size,
+                     d_sums + 2 * step * size, d_synapses, d_potentials + step * size);
+    }
+}
