@@ -139,19 +139,21 @@ def test_each_rival_trains_in_segments_under_mixed_precision(tmp_path, episodes,
         assert torch.equal(before, after) != before.requires_grad
 
 
-def test_soap_solves_correlated_inputs_that_hold_adamw_back():
-    def remaining_error(kind):
+def test_soap_starts_as_adamw_and_then_does_better_on_correlated_inputs():
+    def losses(kind):
         torch.manual_seed(0)
         inputs = torch.randn(64, 1) + 0.03 * torch.randn(64, 8)
         targets, layer = 30 * (inputs[:, :2] - inputs[:, 2:4]), torch.nn.Linear(8, 2)
-        optimiser = kind(layer.parameters(), lr=0.3, weight_decay=0)
-        for _ in range(200):
+        optimiser = kind(layer.parameters(), lr=0.3, betas=(0.9, 0.99), weight_decay=1e-4)
+        for _ in range(600):
             optimiser.zero_grad()
             (loss := (layer(inputs) - targets).square().mean()).backward()
             optimiser.step()
-        return loss.item()
+            yield loss.item()
 
-    assert remaining_error(Soap) < remaining_error(torch.optim.AdamW) / 2
+    rotated, plain = list(losses(Soap)), list(losses(torch.optim.AdamW))
+    assert rotated[:20] == pytest.approx(plain[:20], rel=1e-3)
+    assert rotated[-1] < plain[-1] / 2
 
 
 def test_the_split_is_by_episode_and_statistics_ignore_held_out_ones(episodes):

@@ -71,7 +71,8 @@ def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
         raise TfpError(f"{path}: has format {metadata.get('format')}. If it is newer, update TFP.")
     saved = CheckpointInfo.model_validate_json(metadata["info"])
     # A task may gain a scene between releases, and training does not read it.
-    changes = differences(*(i.config.model_dump(exclude={"scene"}) for i in (saved, info)))
+    then, now = (each.config.model_dump(exclude={"scene"}) for each in (saved, info))
+    changes = differences(then, now)
     if (saved.trained_on, saved.held_out) != (info.trained_on, info.held_out):
         changes.append("the episodes, their split or --init differ")
     if changes:
