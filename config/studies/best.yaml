@@ -1,5 +1,5 @@
 # Our best recipe, which is that of the task configs, and trains on mixed cadence. Its TFP runs are
-# the shipped checkpoints. The best rival of the `timing` study gets the same recipe.
+# the shipped checkpoints. The two best rivals of the `timing` study get the same recipe.
 format: 1
 name: best
 first_scene: 100000
@@ -13,3 +13,4 @@ tasks:
 methods:
   tfp: {label: TFP}
   s4d_dt: {label: S4D+Δt, overrides: [model.memory.kind=s4d_dt]}
+  gru_dt: {label: GRU+Δt, overrides: [model.memory.kind=gru_dt]}
