@@ -97,7 +97,8 @@ class Script:
 
     def move_straight(self, goal: NDArray[np.float64], duration_s: float) -> None:
         """Carry the tool, pointing down, along a line to the position `goal`."""
-        self.follow(self.tool + np.outer(_progress(duration_s), goal - self.tool))
+        start = self.tool
+        self.follow(start + np.outer(_progress(duration_s), goal - start))
 
     def follow(self, positions: NDArray[np.float64]) -> None:
         """Carry the tool, pointing down, through one of `positions` (N, 3) per command."""

@@ -57,18 +57,18 @@ class Memory(nn.Module):
         """
         if state is None:
             state = self.initial_state(len(features), features.device)
-        if valid is not None:
+        if valid is None:
+            valid = torch.ones_like(dt_s, dtype=torch.bool)
+        else:
             # A NaN in the padding would otherwise come back through the gradient.
             features = torch.where(valid[..., None], features, 0.0)
             dt_s = torch.where(valid, dt_s, 0.0)
         return self._unroll(features, dt_s, valid, state)
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         states = []
         for step, (seen, dt) in enumerate(zip(features.unbind(1), dt_s.unbind(1), strict=True)):
             updated = self(seen, state, dt).state
-            state = updated if valid is None else torch.where(valid[:, step, None], updated, state)
+            state = torch.where(valid[:, step, None], updated, state)
             states.append(state)
         return torch.stack(states, dim=1)

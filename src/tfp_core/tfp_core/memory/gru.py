@@ -43,9 +43,7 @@ class GruMemory(Memory):
         with torch.autocast(features.device.type, enabled=False):
             return MemoryStep.of(self.cell(self._seen(features, dt_s), state.float()))
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         cell, parts = self.cell, [2 * self.channels, self.channels]
 
         def update(
@@ -58,6 +56,5 @@ class GruMemory(Memory):
 
         with torch.autocast(features.device.type, enabled=False):
             drives = functional.linear(self._seen(features, dt_s), cell.weight_ih, cell.bias_ih)
-            live = torch.ones_like(dt_s, dtype=torch.bool) if valid is None else valid
-            inputs = (*drives.split(parts, dim=-1), live[..., None])
+            inputs = (*drives.split(parts, dim=-1), valid[..., None])
             return scan_channelwise(update, state.float(), cell.weight_hh.t(), inputs)

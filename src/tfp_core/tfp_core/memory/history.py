@@ -20,12 +20,9 @@ class ShortHistory(Memory):
         newest = self.projection(features).float()
         return MemoryStep.of(torch.cat([state[:, self.width :], newest], -1))
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
-        live = torch.ones_like(dt_s, dtype=torch.bool) if valid is None else valid
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         rows = torch.arange(len(state), device=state.device)[:, None]
-        seen = self.projection(features).float()[rows, (~live).int().argsort(dim=1, stable=True)]
+        seen = self.projection(features).float()[rows, (~valid).int().argsort(dim=1, stable=True)]
         frames = torch.cat([state.unflatten(1, (self.frames, self.width)), seen], 1)
-        windows = live.cumsum(1)[..., None] + torch.arange(self.frames, device=state.device)
+        windows = valid.cumsum(1)[..., None] + torch.arange(self.frames, device=state.device)
         return frames[rows[..., None], windows].flatten(2)

@@ -40,9 +40,7 @@ class LiquidMemory(Memory):
             elapsed_s = dt_s.float().clamp(min=_SHORTEST_S)[:, None]
             return MemoryStep.of(self.cell(features.float(), state.float(), elapsed_s)[1])
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         if not (self._compiled and features.is_cpu):
             return super()._unroll(features, dt_s, valid, state)
         with torch.autocast("cpu", enabled=False):

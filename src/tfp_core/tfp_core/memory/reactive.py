@@ -16,7 +16,5 @@ class NoMemory(Memory):
     def forward(self, features: Tensor, state: Tensor, dt_s: Tensor) -> MemoryStep:
         return MemoryStep(state, state, state)
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         return state.new_zeros(*dt_s.shape, 0)

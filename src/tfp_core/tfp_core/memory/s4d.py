@@ -79,11 +79,9 @@ class S4dMemory(Memory):
                 torch.cat([self._emit(oscillators, seen), oscillators.flatten(1)], -1)
             )
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
-            live = (torch.ones_like(dt_s, dtype=torch.bool) if valid is None else valid).t()
+            live = valid.t()
             seen = self.input(features.float()).transpose(0, 1).contiguous()
             # Few intervals differ, and the exponentials are the dear part.
             distinct, which = (self._intervals(dt_s).t() * live).unique(return_inverse=True)

@@ -81,9 +81,7 @@ class TemporalFlowMemory(Memory):
             content, pace = drive.split(self.channels, dim=-1)
             return self._update(state, content, pace, dt_s.float()[..., None])
 
-    def _unroll(
-        self, features: Tensor, dt_s: Tensor, valid: Tensor | None, state: Tensor
-    ) -> Tensor:
+    def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         # Padding has a zero interval, which is exactly the identity. The features' share of both
         # heads does not depend on the state, so one product serves the whole history.
         def update(state: Tensor, recalled: Tensor, drive: Tensor, dt: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from tfp_sim.a1 import HOME, JOINT_NAMES, TOOL_FRAME, Kinematics
 from tfp_sim.a1.model import PHYSICS_STEP_S, arm_document
 from tfp_sim.rendering import Renderer, set_quality
 from tfp_sim.scenes import room
+from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.script import Manner, Script
 
@@ -38,6 +39,7 @@ class Scene(ABC):
     events: tuple[str, ...] = ()  # those of a success, in order
     eventful = False  # things happen whatever the arm does, so it must not start unwatched
     view = room.View()
+    _judge: Judge  # `_arrange` makes a new one, and `_watch` feeds it
 
     def __init__(
         self,
@@ -77,9 +79,9 @@ class Scene(ABC):
     def _watch(self) -> None:
         """Follow the task's rules. Called at least every `CONTROL_STEP_S`."""
 
-    @abstractmethod
     def outcome(self) -> Outcome:
         """The verdict so far, from geometry alone."""
+        return self._judge.outcome()
 
     @abstractmethod
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:

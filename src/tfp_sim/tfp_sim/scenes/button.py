@@ -10,7 +10,6 @@ from tfp_sim.a1 import HOME
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
-from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.scenes.room import View, random_colour
 from tfp_sim.script import Manner, Script
 
@@ -65,6 +64,7 @@ class ButtonPress(Scene):
     events = ("pressed", "released", "retracted")
     holds_s = (sum(PRESS_S) / 2,)
     view = View((0.72, 0, 0.42), (0.34, 0, 0.07), 34)
+    _judge: PressJudge
 
     def _build(self, root: Element, slices: int) -> None:
         props.add_button(root, BUTTON_RADIUS_M, slices)
@@ -80,9 +80,6 @@ class ButtonPress(Scene):
 
     def _watch(self) -> None:
         self._judge.observe(self.time_s, self._switch.closed(), float(self._tool[2]))
-
-    def outcome(self) -> Outcome:
-        return self._judge.outcome()
 
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
         above, down = (np.append(self._place, z) for z in (_HOVER_M, props.BUTTON_PRESSED_M))

@@ -10,7 +10,6 @@ from tfp_sim.a1 import HOME
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
-from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.scenes.room import View, random_colour
 from tfp_sim.script import Manner, Script
 
@@ -78,6 +77,7 @@ class CountingPickAndPlace(Scene):
     events = ("move_1", "move_2", "move_3", "withdrawn")
     holds_s = ()
     view = View((0.7, 0, 0.34), (0.355, 0, 0.04), 30)
+    _judge: CountingJudge
 
     def _build(self, root: Element, slices: int) -> None:
         props.add_cube(root)
@@ -108,9 +108,6 @@ class CountingPickAndPlace(Scene):
         held = not self._fingers.isdisjoint(self._touching(self._cube.id))
         self._judge.observe(self.time_s, z - props.CUBE_M / 2, mat, held, float(self._tool[2]))
 
-    def outcome(self) -> Outcome:
-        return self._judge.outcome()
-
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
         place, pace = self._first_place, rng.uniform(*_PACE)
         above = self.kinematics.reach(np.append(place, _HOVER_M), HOME)
@@ -122,7 +119,6 @@ class CountingPickAndPlace(Scene):
             props.grasp(script)
             place = self._spot(move % 2, rng)
             script.hop(np.append(place, props.GRASP_HEIGHT_M), _CARRY_M, 1.3 * pace)
-            script.grip(props.OPEN_M, props.GRIP_S)
-            script.spare(props.GRIP_S + 0.4)
+            props.release(script)
             script.move_straight(np.append(place, _HOVER_M), 0.6 * pace)
         script.move_straight(np.append(place, _AWAY_M), 0.9 * pace)

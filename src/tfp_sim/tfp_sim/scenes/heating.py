@@ -12,7 +12,6 @@ from tfp_sim.markup import add, section
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
-from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.scenes.room import View, random_colour
 from tfp_sim.script import Manner, Script, time_to_cover_s
 
@@ -87,6 +86,7 @@ class StagedHeating(Scene):
     events = ("heater_on", "food_on", "heater_off")
     holds_s = (STAGE_S, STAGE_S)
     view = View((0.7, 0, 0.4), (0.35, 0.01, 0.04), 32)
+    _judge: HeatingJudge
 
     def _build(self, root: Element, slices: int) -> None:
         props.add_button(root, _SWITCH_RADIUS_M, slices)
@@ -118,9 +118,6 @@ class StagedHeating(Scene):
         self._judge.observe(self.time_s, self._switch.closed(), bool(on_top))
         self._glow[:] = _HOT if self._judge.heater_on else _COLD
 
-    def outcome(self) -> Outcome:
-        return self._judge.outcome()
-
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
         def over(name: str, height_m: float) -> np.ndarray:
             return np.append(self._places[name], height_m)
@@ -146,8 +143,7 @@ class StagedHeating(Scene):
             props.grasp(script)
             script.hop(over("hob", _OVER_HOB_M), _OVER_HOB_M, 0.75)
             food_s = arrive(over("hob", placed_m), _LOWER_S, settling_s, on_s)
-            script.grip(props.OPEN_M, props.GRIP_S)
-            script.spare(props.GRIP_S + 0.4)
+            props.release(script)
             script.move_straight(over("hob", _OVER_SWITCH_M), 0.5)
             script.hop(poised, _OVER_SWITCH_M, 0.9, props.CLOSED_M)
             arrive(pressed, _PRESS_S, pressing_s, food_s)

@@ -14,7 +14,6 @@ from tfp_sim.markup import add, section
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
-from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.scenes.room import View, random_colour
 from tfp_sim.script import COMMAND_PERIOD_S, Manner, Script
 
@@ -85,6 +84,7 @@ class Interception(Scene):
     holds_s = ()
     eventful = True
     view = View((0.66, 0, 0.36), (0.32, 0, 0.05), 32)
+    _judge: InterceptionJudge
 
     def _build(self, root: Element, slices: int) -> None:
         lane = add(section(root, "worldbody"), "body", name="lane", mocap=True)
@@ -134,9 +134,6 @@ class Interception(Scene):
         # So light a top chatters against the fingers, but stays down while they press.
         touching = bool(bodies or self._give[0] > _PRESSED_M)
         self._judge.observe(time_s, mismatch, touching, touching and self._landed(bodies))
-
-    def outcome(self) -> Outcome:
-        return self._judge.outcome()
 
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
         script.wait(HOLD_S)

@@ -12,7 +12,6 @@ from tfp_sim.markup import add, section
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
-from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.scenes.room import View, random_colour
 from tfp_sim.script import Manner, Script
 
@@ -86,6 +85,7 @@ class DelayedPassage(Scene):
     holds_s = (sum(ALLOWED_S) / 2,)
     eventful = True
     view = View((0.68, 0, 0.56), (0.37, 0, 0.03), 32)
+    _judge: PassageJudge
 
     def _build(self, root: Element, slices: int) -> None:
         wall = add(section(root, "worldbody"), "body", name="wall", mocap=True)
@@ -119,9 +119,6 @@ class DelayedPassage(Scene):
         lined_up = low and abs(x - self._window_x) < WINDOW_WIDTH_M / 2
         at_goal = low and y > 0 and np.hypot(*(self._goal - (x, y))) < GOAL_RADIUS_M
         self._judge.observe(time_s, y, lined_up, bool(at_goal), self.data.ncon > 0)
-
-    def outcome(self) -> Outcome:
-        return self._judge.outcome()
 
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
         before, after = (np.array([self._window_x, y, _HEIGHT_M]) for y in (-_BESIDE_M, _BESIDE_M))

@@ -97,6 +97,12 @@ def grasp(script: Script) -> None:
     script.spare(GRIP_S + 0.3)
 
 
+def release(script: Script) -> None:
+    """Let go of the cube that the last move has set down."""
+    script.grip(OPEN_M, GRIP_S)
+    script.spare(GRIP_S + 0.4)
+
+
 def add_lamp(root: Element) -> None:
     """The movable body `lamp`, whose geom `bulb` shows its own colour in any light."""
     add(section(root, "asset"), "material", name="glow", specular=0, emission=0.8)

@@ -29,7 +29,7 @@ class View(NamedTuple):
     fovy_deg: float = 42
 
 
-def furnish(root: Element, view: View | None = None) -> None:
+def furnish(root: Element, view: View) -> None:
     """Stand the arm on a table whose top is at z = 0."""
     assets, world = section(root, "asset"), section(root, "worldbody")
     blank = {"builtin": "flat", "width": _WOOD_PIXELS, "height": _WOOD_PIXELS}
@@ -55,7 +55,7 @@ def furnish(root: Element, view: View | None = None) -> None:
     )
     add(world, "light", name="sun", directional=True, pos=(0.3, 0, 2), specular=[0.15] * 3)
 
-    add_camera(world, "static", *(view or View()))
+    add_camera(world, "static", *view)
     add_camera(world, "overview", (0.62, -0.98, 0.58), (0.2, 0, 0.25), fovy_deg=37)
     flange = next(body for body in root.iter("body") if body.get("name") == FLANGE_FRAME)
     add_camera(flange, "wrist", (-0.06, 0, 0), (-0.05, 0, 0.25), fovy_deg=80, up=(-1, 0, 0))

@@ -10,7 +10,6 @@ from tfp_sim.a1 import HOME, TOOL_FRAME
 from tfp_sim.scenes import tea_set
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.immersion import STEEP_S, TIMEOUT_S, TOUCHING_M, ImmersionJudge
-from tfp_sim.scenes.outcome import Outcome
 from tfp_sim.scenes.room import random_colour
 from tfp_sim.script import Manner, Script, time_to_cover_s
 
@@ -32,6 +31,7 @@ class TeaSteeping(Scene):
     timeout_s = TIMEOUT_S
     events = ("entered_tea", "left_tea", "clear")
     holds_s = (STEEP_S,)
+    _judge: ImmersionJudge
 
     def _build(self, root: Element, slices: int) -> None:
         tea_set.add_cup(root, slices)
@@ -68,9 +68,6 @@ class TeaSteeping(Scene):
             self._judge.fail("the gripper dropped the infuser")
         x, y, height = (self._ball - self._cup).tolist()
         self._judge.observe(self.time_s, float(np.hypot(x, y)), height)
-
-    def outcome(self) -> Outcome:
-        return self._judge.outcome()
 
     def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
         above, inside = (

@@ -28,9 +28,9 @@ def _without_repeats(images: Tensor) -> tuple[Tensor, Tensor]:
     rows = images.flatten(1).numpy()
     new = np.ones(len(rows), bool)
     new[1:] = [now.tobytes() != before.tobytes() for before, now in itertools.pairwise(rows)]
-    return images if new.all() else images.index_select(
-        0, torch.from_numpy(np.flatnonzero(new))
-    ), torch.from_numpy(new.cumsum() - 1)
+    if not new.all():
+        images = images.index_select(0, torch.from_numpy(np.flatnonzero(new)))
+    return images, torch.from_numpy(new.cumsum() - 1)
 
 
 class ImageEncoder(nn.Module):
