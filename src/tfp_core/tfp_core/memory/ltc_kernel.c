@@ -4,22 +4,9 @@
  * and that times its reversal potential. `sums` is (rows, 2, units): the current that the open
  * synapses drive, and their total conductance. Functions add to their outputs.
  */
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+#include "../kernels.h"
 
-/* The C library's exp does not vectorise. This one is good to about 1e-7. */
-static inline float sigmoid(float z) {
-    float t = -1.44269504f * z;
-    t = t < -60.0f ? -60.0f : t;
-    t = t > 60.0f ? 60.0f : t;
-    int32_t whole = (int32_t)(t + 127.5f), bits = whole << 23;
-    float f = t - (float)(whole - 127), scale;
-    memcpy(&scale, &bits, sizeof scale);
-    float p = 0.0555041087f + f * (9.61812911e-3f + f * (1.33335581e-3f + f * 1.54035304e-4f));
-    p = 1 + f * (0.693147181f + f * (0.240226507f + f * p));
-    return 1 / (1 + scale * p);
-}
+static inline float sigmoid(float z) { return 1 / (1 + exponential(-z)); }
 
 void conduct(size_t rows, size_t sources, size_t units, const float *synapses,
              const float *potentials, float *sums) {

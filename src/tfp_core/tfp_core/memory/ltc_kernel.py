@@ -8,10 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
-import shlex
-import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,35 +16,27 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
+from tfp_core import kernels
 from tfp_core.errors import TfpError
 
-_FLAGS = "-O3 -march=native -fopenmp-simd -fno-trapping-math -shared -fPIC"
 _EPSILON = 1e-8  # the cell's own, in the denominator
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """Compiled for this processor, which takes under a second."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    with tempfile.TemporaryDirectory(prefix="tfp-ltc-") as folder:
-        source, built = Path(__file__).with_suffix(".c"), str(Path(folder, "ltc.so"))
-        try:
-            command = [*compiler, *_FLAGS.split(), str(source), "-o", built]
-            subprocess.run(command, check=True, capture_output=True, text=True)
-            return ctypes.CDLL(built)
-        except (OSError, subprocess.CalledProcessError) as error:
-            cause = getattr(error, "stderr", "").strip()[:300] or error
-            raise TfpError(
-                f"training.compile needs a C compiler, but '{compiler[0]}' failed: {cause}. "
-                "Install one or set CC, or set training.compile=false."
-            ) from error
+    try:
+        return kernels.build(Path(__file__).with_suffix(".c"), "-fopenmp-simd")
+    except TfpError as error:
+        raise TfpError(
+            f"training.compile needs a C compiler, but {error}. "
+            "Install one or set CC, or set training.compile=false."
+        ) from error
 
 
 def _call(name: str, sizes: tuple[int, ...], *arrays: Tensor) -> None:
-    if not all(a.is_cpu and a.is_contiguous() and a.dtype == torch.float32 for a in arrays):
-        raise ValueError("the LTC kernel takes contiguous float32 tensors on the CPU")
-    pointers = (ctypes.c_void_p(array.data_ptr()) for array in arrays)
-    getattr(library(), name)(*map(ctypes.c_size_t, sizes), *pointers)
+    if any(array.dtype != torch.float32 for array in arrays):
+        raise ValueError("the LTC kernel takes float32 tensors")
+    getattr(library(), name)(*map(ctypes.c_size_t, sizes), *kernels.pointers(*arrays))
 
 
 class _Conduct(torch.autograd.Function):

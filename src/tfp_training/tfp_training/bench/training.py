@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from tfp_core.backbones.diffusion.encoder import ImageEncoder
 from tfp_core.bags import Bag
 from tfp_core.config import TaskConfig
 from tfp_core.policy import Policy
@@ -23,15 +24,17 @@ from tfp_training.training.run import make_accelerator
 from tfp_training.training.trainer import Trainer
 
 _STEPS = 20
+_WARM_UP_STEPS = 10  # batches vary in size, so the heap takes a few to stop growing
 
 
 def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: str) -> Figures:
     info = describe(config, episodes, [])
     accelerator = make_accelerator(config, cpu=device == "cpu")
-    trainer = Trainer(Policy(info.config, info.statistics), info, episodes, accelerator)
+    policy = Policy(info.config, info.statistics)
+    trainer = Trainer(policy, info, episodes, accelerator)
     size = 1024 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=accelerator.device)
-    for _ in range(2):
+    for _ in range(_WARM_UP_STEPS):
         trainer.learn(trainer.next_batch())
 
     batches, waited_s, learned_s, products_s = [], 0.0, 0.0, []
@@ -41,7 +44,11 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
         waited_s += time.perf_counter() - began
         learned_s += seconds(partial(trainer.learn, batches[-1]))
         products_s.append(seconds(lambda: float((matrix @ matrix)[0, 0])))
-    # Counting slows a step, so it has a pass of its own over the same batches.
+    # Counting slows a step, so it has a pass of its own over the same batches. The counter sees
+    # only PyTorch's own layers, which do the same sums as the kernel.
+    for module in policy.modules():
+        if isinstance(module, ImageEncoder):
+            module.use_kernel = False
     with FlopCounterMode(display=False) as counter:
         for batch in batches:
             trainer.learn(batch)

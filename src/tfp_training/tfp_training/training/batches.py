@@ -55,19 +55,21 @@ def _augment_into(
     """Copy frames, each shifted on its own, under one change of lighting for the whole history."""
     height, width = out.shape[1:3]
     if shift:
-        corners = rng.integers(2 * shift + 1, size=(len(frames), 2)).tolist()
-        for target, frame, (top, left) in zip(out, frames.tolist(), corners, strict=True):
-            padded = cv2.copyMakeBorder(
-                source[frame], shift, shift, shift, shift, cv2.BORDER_REPLICATE
-            )
-            target[:] = padded[top : top + height, left : left + width]
+        offsets = (rng.integers(2 * shift + 1, size=(len(frames), 2)) - shift).clip(
+            (1 - height, 1 - width), (height - 1, width - 1)
+        )
+        before, after = (-offsets).clip(0).tolist(), offsets.clip(0).tolist()
+        for target, frame, (top, left), (bottom, right) in zip(
+            out, frames.tolist(), before, after, strict=True
+        ):
+            kept = source[frame, bottom : height - top, right : width - left]
+            cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE, dst=target)
     else:
         source.take(frames, axis=0, out=out, mode="clip")  # the default mode copies twice
     if jitter:
         gains = rng.uniform(1 - jitter, 1 + jitter, size=3)
-        table = (np.arange(256)[:, None, None] * gains).clip(0, 255).astype(np.uint8)
         rows = out.reshape(-1, width, 3)
-        cv2.LUT(rows, table, dst=rows)
+        cv2.transform(rows, np.diag(gains), dst=rows)
 
 
 def make_batch(

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tfp_core.backbones.diffusion import conv_kernel
 from tfp_core.config import DiffusionConfig
 
 _GRID = 3
+_SAMPLE_STRIDE = 509
 _GAIN, _MEAN = 1 / 64, 2  # take pixels to about -2 to 2
 
 
@@ -21,16 +22,16 @@ def _grid_pooling(length: int) -> Tensor:
 
 
 def _without_repeats(images: Tensor) -> tuple[Tensor, Tensor]:
-    """The frames that differ from the one before, and for each frame its place among those.
+    """The indices of the frames that differ from the one before, and each frame's place in them.
 
     While a simulated arm waits, the frames are equal to the bit: half of a timing task's are.
     """
     rows = images.flatten(1).numpy()
     new = np.ones(len(rows), bool)
-    new[1:] = [now.tobytes() != before.tobytes() for before, now in itertools.pairwise(rows)]
-    if not new.all():
-        images = images.index_select(0, torch.from_numpy(np.flatnonzero(new)))
-    return images, torch.from_numpy(new.cumsum() - 1)
+    sample = rows[:, ::_SAMPLE_STRIDE]  # tells most frames apart without reading them whole
+    for index in np.flatnonzero((sample[1:] == sample[:-1]).all(axis=1)):
+        new[index + 1] = rows[index + 1].tobytes() != rows[index].tobytes()
+    return torch.from_numpy(np.flatnonzero(new)), torch.from_numpy(new.cumsum() - 1)
 
 
 class ImageEncoder(nn.Module):
@@ -61,8 +62,13 @@ class ImageEncoder(nn.Module):
         places = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
         self.register_buffer("grid", grid.t().contiguous(), persistent=False)
         self.register_buffer("places", places.t().contiguous(), persistent=False)
-        pooled = {"grid": _GRID**2, "keypoints": 2, "both": _GRID**2 + 2}[config.pooling]
-        self.projection = nn.Linear(channels * pooled, config.width)
+        cells = 0 if config.pooling == "keypoints" else _GRID**2
+        keys = 0 if config.pooling == "grid" else 2
+        self.projection = nn.Linear(channels * (cells + keys), config.width)
+        self.use_kernel = True  # while training on the CPU, where it is faster
+        self._layout = conv_kernel.Layout(
+            size, config.patch or 0, config.conv_channels, cells, keys, _GAIN, _MEAN
+        )
 
     def _first_stage(self, images: Tensor) -> Tensor:
         # The permuted views are channels-last, the layout in which convolutions are fastest.
@@ -81,8 +87,28 @@ class ImageEncoder(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if not (self.training and images.is_cpu):
             return self._encode(images)
-        distinct, which = _without_repeats(images)
-        return self._encode(distinct).index_select(0, which)
+        chosen, which = _without_repeats(images)
+        if self._kernel_takes(images):
+            features = self._encode_in_kernel(images, chosen)
+        else:
+            repeats = len(chosen) < len(images)
+            features = self._encode(images.index_select(0, chosen) if repeats else images)
+        return features.index_select(0, which)
+
+    def _kernel_takes(self, images: Tensor) -> bool:
+        usual = (images.dtype, self.grid.dtype) == (torch.uint8, torch.float32)
+        usual &= images.shape[1:] == (*self._layout.size[::-1], 3)
+        wanted = self.use_kernel and not torch.is_autocast_enabled("cpu")
+        return wanted and usual and conv_kernel.speeds_up(self._layout)
+
+    def _encode_in_kernel(self, images: Tensor, chosen: Tensor) -> Tensor:
+        layout = self._layout
+        convolutions = (stage for stage in self.stages if isinstance(stage, nn.Conv2d))
+        layers: list[Any] = [(stage.weight, stage.bias) for stage in convolutions]
+        pooling = torch.cat([self.grid[: layout.cells], self.places[: layout.keys]])
+        pooled = conv_kernel.encode(layout, layers, pooling, images, chosen)
+        features: Tensor = self.projection(pooled)
+        return features
 
     def _encode(self, images: Tensor) -> Tensor:
         maps = self._first_stage(images)
