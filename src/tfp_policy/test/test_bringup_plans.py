@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -88,3 +89,17 @@ def test_results_are_kept_after_every_trial_and_never_overwritten(tmp_path):
     assert results.summary() == ["tfp: 1/2 (95% interval 9% to 91%)"]
     with pytest.raises(TfpError, match="Give output:= another folder"):
         Results(tmp_path / "trials_001.json").check_folder()
+
+
+def test_trial_results_keep_every_key_of_format_1(tmp_path):
+    def covers(now, then):
+        if isinstance(then, dict):
+            return all(key in now and covers(now[key], value) for key, value in then.items())
+        if isinstance(then, list):
+            return len(now) == len(then) and all(map(covers, now, then))
+        return now == pytest.approx(then)
+
+    results, verdict = Results(tmp_path), Verdict(True, "steeped", {"immersion": 3.0}, 7, 1.0)
+    results.add(Trial("tfp", "a1", "canceled", verdict, "take_0001"))
+    sample = Path(__file__).parent / "formats" / "trials_1.json"
+    assert covers(json.loads(results.path.read_text()), json.loads(sample.read_text()))

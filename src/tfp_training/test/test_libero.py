@@ -19,6 +19,7 @@ from tfp_training.cli import main
 from tfp_training.data.loading import load_dataset
 from tfp_training.libero.conventions import hand_state
 from tfp_training.libero.rollout import require_libero_policy
+from tfp_training.libero.trials import Settings, TrialLog
 from tiny_pi05 import BACKBONE, SIZES, needs_pi05
 from tiny_policies import BACKBONE as DIFFUSION
 
@@ -270,3 +271,15 @@ def test_bad_choices_are_named(checkpoint, libero, capsys, arguments, message):
 def test_a_checkpoint_with_other_time_or_inputs_is_refused(name, overrides, message):
     with pytest.raises(TfpError, match=message):
         require_libero_policy(load_config(name, overrides))
+
+
+def test_a_log_of_format_1_still_counts(tmp_path):
+    path = tmp_path / "trials.jsonl"
+    path.write_text(
+        '{"format":1,"checkpoint":"c0","seed":7,"resolution":256,"max_steps":null,'
+        '"clock_scale":1.0,"clear_memory":false}\n'
+        '{"suite":"libero_10","task":"stove","category":"","trial":2,"success":true,"steps":90}\n'
+    )
+    log = TrialLog(Settings(checkpoint="c0", seed=7, resolution=256), path)
+    trial = log.find(SimpleNamespace(suite="libero_10", name="stove"), 2)
+    assert (trial.success, trial.steps) == (True, 90)

@@ -1,9 +1,11 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +13,8 @@ import torch
 from safetensors.torch import load_file
 
 from sample_takes import CONFIG, STATIC, WRIST, frames, messages, write_take
-from tfp_core.checkpoint import load_checkpoint
+from tfp_core.checkpoint import CheckpointInfo, load_checkpoint
+from tfp_core.checkpoint.weights import read_tensors
 from tfp_core.errors import TfpError
 from tfp_core.policy import Policy
 from tfp_core.runner import Runner
@@ -242,3 +245,17 @@ def test_the_command_trains_and_never_overwrites(tmp_path, data, capsys):
     assert (stored["config"]["model"]["memory"]["kind"], stored["origin"]) == ("none", "real")
     assert main([*arguments, str(data)]) == 2
     assert "is not empty" in capsys.readouterr().err
+
+
+def test_a_run_saved_in_format_1_goes_on_as_it_would_have(tmp_path):
+    sample, out = Path(__file__).parent / "formats" / "resume_1.safetensors", tmp_path / "run"
+    config = CheckpointInfo.model_validate_json(read_tensors(sample)[1]["info"]).config
+    out.mkdir()
+    shutil.copy(sample, out / "resume.safetensors")
+    episodes, losses = load_dataset([write_take(tmp_path / "take")], config).episodes, {}
+
+    def report(step, figures):
+        losses[step] = figures["loss/training"]
+
+    train(config, episodes, out, resume=True, cpu=True, report=report)
+    assert losses == pytest.approx({3: 0.448871, 4: 0.738287}, rel=1e-4)
