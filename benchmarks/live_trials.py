@@ -33,13 +33,15 @@ def node_memory_mib(supervisor: int) -> dict[str, float]:
     return memory
 
 
-def latencies_ms(path: str) -> list[float]:
+def query_times_ms(path: str) -> list[tuple[float, float]]:
+    """Each query's latency on the simulated clock, and its inference on the steady one."""
     with Bag(path) as bag:
-        return [1e3 * bag.decode(m).latency_s for m in bag.messages([bag.resolve("memory_state")])]
+        states = map(bag.decode, bag.messages([bag.resolve("memory_state")]))
+        return [(1e3 * state.latency_s, 1e3 * state.inference_s) for state in states]
 
 
 def by_part(values: list, statistic=np.median) -> str:
-    return "  ".join(f"{statistic(part):7.1f}" for part in np.array_split(values, PARTS))
+    return "  ".join(f"{statistic(part):7.2f}" for part in np.array_split(values, PARTS))
 
 
 def main() -> None:
@@ -54,7 +56,8 @@ def main() -> None:
                 time.sleep(SAMPLE_PERIOD_S)
         minutes = (time.monotonic() - began_s) / 60
         trials = json.loads(results.read_text())["trials"]
-        latencies = [value for trial in trials for value in latencies_ms(trial["bag"])]
+        queries = [times for trial in trials for times in query_times_ms(trial["bag"])]
+        latencies, inferences = map(list, zip(*queries, strict=True))
 
     verdicts = [trial["verdict"] for trial in trials]
     times = [t for verdict in verdicts if (t := verdict["quantities_s"]["immersion"]) is not None]
@@ -64,6 +67,7 @@ def main() -> None:
     print(f"Lowest real-time factor: {min(v['real_time_factor'] for v in verdicts):.3f}")
     print(f"By quarter of the run\n  {'latency, mean ms':<24}{by_part(latencies, np.mean)}")
     print(f"  {'latency, p99 ms':<24}{by_part(latencies, lambda part: np.percentile(part, 99))}")
+    print(f"  {'inference, median ms':<24}{by_part(inferences)}")
     for node in samples[0] if len(samples) >= 2 * PARTS else ():
         print(f"  {node + ', MiB':<24}{by_part([s[node] for s in samples if node in s])}")
 

@@ -17,7 +17,9 @@ def calls(monkeypatch):
     monkeypatch.setattr(conv_kernel, "encode", lambda *given: made.append(given) or encode(*given))
     threads = torch.get_num_threads()
     torch.manual_seed(0)
+    torch.use_deterministic_algorithms(True)  # fills new tensors with NaN, so unset borders show
     yield made
+    torch.use_deterministic_algorithms(False)
     torch.set_num_threads(threads)
 
 

@@ -8,7 +8,7 @@ import torch
 from tfp_core.config import MemoryConfig, load_config
 from tfp_core.config.model import Ablation, MemoryKind
 from tfp_core.errors import TfpError
-from tfp_core.memory import ABLATIONS, ltc_kernel
+from tfp_core.memory import ABLATIONS, TemporalFlowMemory, ltc_kernel
 from tfp_core.policy import Policy, make_memory
 from tfp_core.runner import Runner
 from tiny_policies import observations, random_checkpoint, tiny_config
@@ -41,6 +41,19 @@ def changes(memory, part, *, features=False, state=False, dt=False):
 
 def test_every_ablation_in_the_config_exists():
     assert set(get_args(Ablation)) == set(ABLATIONS)
+
+
+@pytest.mark.parametrize("bounds_s", [None, (0.05, 10.0)])
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_the_states_found_in_numpy_are_the_cells_own(bounds_s, scale):
+    torch.manual_seed(0)
+    memory = TemporalFlowMemory(5, 8, bounds_s)
+    torch.nn.init.normal_(memory.tau_head.weight, std=0.3)
+    features, dt_s = scale * torch.randn(3, 20, 5), torch.rand(3, 20)
+    states, state = memory.unroll(features, dt_s, dt_s > 0), memory.initial_state(3)
+    for step in range(20):
+        state = memory(features[:, step], state, dt_s[:, step]).state
+        torch.testing.assert_close(states[:, step], state, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("name", "compiled"), [*((n, False) for n in VARIANTS), ("ltc_dt", True)])

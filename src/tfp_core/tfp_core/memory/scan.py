@@ -9,7 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
@@ -36,21 +38,52 @@ class _ThroughTime(torch.autograd.Function):
         return totals, None, None, None, None
 
 
+def _states(
+    update: Callable[..., Tensor], state: Tensor, recurrent: Tensor, *inputs: Tensor
+) -> Tensor:
+    with torch.inference_mode():
+        found = [state]
+        for given in zip(*(values.unbind() for values in inputs), strict=True):
+            found.append(update(found[-1], found[-1] @ recurrent, *given))
+    return torch.stack(found[1:])
+
+
+def _states_in_numpy(
+    update: Callable[..., NDArray[Any]], state: Tensor, recurrent: Tensor, *inputs: Tensor
+) -> Tensor:
+    # The product stays in PyTorch: NumPy's would start threads that fight with PyTorch's own.
+    state, recalled = state.clone(), state.new_empty(len(state), recurrent.shape[1])
+    state_array, recalled_array, found = state.numpy(), recalled.numpy(), []
+    with np.errstate(all="ignore"):  # as in PyTorch; a loss that is not finite is reported
+        for given in zip(*(values.numpy() for values in inputs), strict=True):
+            torch.mm(state, recurrent, out=recalled)
+            found.append(update(state_array, recalled_array, *given))
+            state_array[:] = found[-1]
+    return torch.from_numpy(np.stack(found))
+
+
 def scan_channelwise(
-    update: Callable[..., Tensor], state: Tensor, recurrent: Tensor, inputs: Sequence[Tensor]
+    update: Callable[..., Tensor],
+    state: Tensor,
+    recurrent: Tensor,
+    inputs: Sequence[Tensor],
+    numpy_update: Callable[..., NDArray[Any]] | None = None,
 ) -> Tensor:
     """Every state of `state = update(state, state @ recurrent, *inputs)`: (batch, steps, C).
 
     `recurrent` is (C, K * C), and each input is (batch, steps, any). Channel c of `update` may
     depend only on channel c of the state and of the K blocks of the product, which lets one pass
     over all steps at once give every step's derivatives.
+
+    `numpy_update` is the same function on arrays. On the CPU it finds the states about twice as
+    fast, since a step's time goes into calling its operations.
     """
     inputs = [values.transpose(0, 1) for values in inputs]
-    with torch.inference_mode():
-        weight, found = recurrent.contiguous(), [state]
-        for given in zip(*(values.unbind() for values in inputs), strict=True):
-            found.append(update(found[-1], found[-1] @ weight, *given))
-    states = torch.stack(found[1:])
+    given = [x.detach() for x in (state, recurrent.contiguous(), *inputs)]
+    if numpy_update is not None and state.is_cpu:
+        states = _states_in_numpy(numpy_update, *given)
+    else:
+        states = _states(update, *given)
     if torch.is_grad_enabled():
         before = torch.cat([state[None], states[:-1]]).requires_grad_()
         kept, recalled = before.view_as(before), before @ recurrent

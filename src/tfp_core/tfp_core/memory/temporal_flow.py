@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -68,6 +71,19 @@ class TemporalFlowMemory(Memory):
     def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
         return relax(state, torch.tanh(content), self._time_constants_s(pace), dt_s)
 
+    def _numpy_update(
+        self, state: NDArray[Any], recalled: NDArray[Any], drive: NDArray[Any], dt_s: NDArray[Any]
+    ) -> NDArray[Any]:
+        both = drive + recalled
+        content, pace = both[:, : self.channels], both[:, self.channels :]
+        if self.tau_bounds_s is None:
+            tau_s = np.maximum(pace, 0) + np.log1p(np.exp(-np.abs(pace))) + SOFTPLUS_FLOOR_S
+        else:
+            low, high = self.tau_bounds_s
+            tau_s = low + (high - low) / (1 + np.exp(-pace))
+        moved: NDArray[Any] = state + (1 - np.exp(-dt_s / tau_s)) * (np.tanh(content) - state)
+        return moved
+
     def _heads(self) -> tuple[Tensor, Tensor]:
         # In half precision, a slow channel's step is smaller than the state's resolution.
         weight = torch.cat([self.candidate_head.weight, self.tau_head.weight])
@@ -95,4 +111,6 @@ class TemporalFlowMemory(Memory):
                 functional.linear(features.float(), from_features, bias),
                 dt_s.float()[..., None],
             )
-            return scan_channelwise(update, state.float(), from_state.t(), inputs)
+            # A subclass may have changed the update.
+            quick = self._numpy_update if type(self) is TemporalFlowMemory else None
+            return scan_channelwise(update, state.float(), from_state.t(), inputs, quick)

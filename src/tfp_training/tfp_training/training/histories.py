@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -38,7 +39,7 @@ class History:
 
     @classmethod
     def of(cls, episode: Episode, frames: Sequence[int]) -> History:
-        stamps = [int(episode.stamps_ns[frame]) for frame in frames]
+        stamps = episode.stamps_ns[list(frames)].tolist()
         previous: list[int | None] = [None, *stamps[:-1]]
         intervals = [interval_s(*pair) for pair in zip(previous, stamps, strict=True)]
         return cls(episode, np.array(frames), np.array(intervals))
@@ -59,21 +60,22 @@ def nominal_history(episode: Episode, config: TaskConfig, first: int = 0) -> His
 
 def draw_history(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:
     """A history from the episode's start, at a random phase and, if configured, cadence."""
-    stamps = episode.stamps_ns
-    second_query_ns = next_due_ns(int(stamps[0]), config.observation.query_period_s)
-    frames = [int(rng.integers(np.searchsorted(stamps, second_query_ns)))]
+    # Plain integers are several times faster here, and the training step waits for the GIL.
+    stamps = episode.stamps_ns.tolist()
+    second_query_ns = next_due_ns(stamps[0], config.observation.query_period_s)
+    frames = [int(rng.integers(bisect_left(stamps, second_query_ns)))]
     cadence_s = config.training.cadence_s
     if cadence_s is None or rng.random() < _NOMINAL_SHARE:
         return nominal_history(episode, config, frames[0])
     # A sub-range per history gives steady fast, steady slow and erratic cameras alike.
-    shortest_s, longest_s = np.sort(rng.uniform(*cadence_s, size=2))
-    while (wanted_ns := stamps[frames[-1]] + to_ns(rng.uniform(shortest_s, longest_s))) <= stamps[
-        -1
-    ]:
-        after = int(np.searchsorted(stamps, wanted_ns))
+    shortest_s, longest_s = sorted(rng.uniform(*cadence_s, size=2).tolist())
+    while True:
+        interval_ns = to_ns(shortest_s + (longest_s - shortest_s) * rng.random())
+        if (wanted_ns := stamps[frames[-1]] + interval_ns) > stamps[-1]:
+            return History.of(episode, frames)
+        after = bisect_left(stamps, wanted_ns)
         nearest = after - int(wanted_ns - stamps[after - 1] < stamps[after] - wanted_ns)
         frames.append(max(nearest, frames[-1] + 1))
-    return History.of(episode, frames)
 
 
 class Lanes:

@@ -122,6 +122,17 @@ static void normalise(const Stack *net, const uint8_t *restrict frame, float *re
     for (; i < size; i++) input[i] = frame[i] * gain - mean;
 }
 
+/* Zeroes whatever lies between one pixel and the next. */
+static void clear_borders(const Stack *net, float *record) {
+    size_t end = 0;
+    for (const Stage *s = net->stage; s < net->stage + net->stages; s++)
+        for (size_t p = 0; p < s->pixels; p++) {
+            size_t start = s->outputs[p];
+            if (start > end) memset(record + end, 0, (start - end) * sizeof *record);
+            end = start + s->channels;
+        }
+}
+
 #define EACH_CHANNEL _Pragma("omp simd") for (size_t c = 0; c < channels; c++)
 
 /* Cells are weighted sums of the last map; keys, of its softmax over the pixels. The softmax is
@@ -182,7 +193,7 @@ void forward(size_t count, size_t parts, const Stack *net, const int64_t *chosen
         for (size_t n = count * part / parts; n < count * (part + 1) / parts; n++) {
             float *input = inputs + part * net->frame, *record = records + n * net->record;
             normalise(net, frames + chosen[n] * net->frame, input);
-            memset(record, 0, net->record * sizeof *record);
+            clear_borders(net, record);
             for (size_t i = 0; i < net->stages; i++)
                 convolve(net->stage + i, parameters, i ? record : input, record);
             pool(net, pooling, record, pooled + n * pooled_size(net));
