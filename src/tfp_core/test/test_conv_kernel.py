@@ -1,9 +1,11 @@
 import copy
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from tfp_core import kernels
 from tfp_core.backbones.diffusion import conv_kernel
 from tfp_core.backbones.diffusion.encoder import ImageEncoder
 from tfp_core.config import DiffusionConfig
@@ -23,6 +25,17 @@ def calls(monkeypatch):
     torch.set_num_threads(threads)
 
 
+WIDEST = torch.backends.cpu.get_cpu_capability()
+
+
+@pytest.fixture(scope="module", params=["native", *["AVX2"] * (WIDEST == "AVX512")])
+def library(request):
+    """The tile follows the processor, so one that has AVX-512 tries the narrower one too."""
+    if request.param == "native":
+        return conv_kernel.library()
+    return kernels.build(Path(conv_kernel.__file__).with_suffix(".c"), "-fopenmp", "-mno-avx512f")
+
+
 def encoder_and_frames(size=(32, 24), **settings):
     encoder = ImageEncoder(DiffusionConfig(width=8, **settings), size)
     return encoder, torch.randint(256, (5, size[1], size[0], 3), dtype=torch.uint8)
@@ -35,12 +48,13 @@ def features_and_gradients(encoder, images):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_the_kernel_gives_pytorchs_features_and_gradients(calls, seed):
+def test_the_kernel_gives_pytorchs_features_and_gradients(calls, library, monkeypatch, seed):
+    monkeypatch.setattr(conv_kernel, "library", lambda: library)
     rng = np.random.default_rng(seed)
     encoder, images = encoder_and_frames(
         tuple(rng.integers(8, 70, 2).tolist()),
         patch=int(rng.choice([2, 4, 6, 8])),
-        conv_channels=rng.choice([16, 32, 48], rng.integers(1, 5)).tolist(),
+        conv_channels=rng.choice([16, 32, 48, 64, 80], rng.integers(1, 5)).tolist(),
         pooling=["grid", "keypoints", "both"][seed % 3],
     )
     images = images[rng.integers(5, size=rng.integers(1, 9))]

@@ -2,21 +2,40 @@
  *
  * A frame goes through every stage before the next begins, so its maps stay in the cache. Maps are
  * (height, width, channels), inside a border of zeros where the next stage pads. A window is then
- * `side` runs of adjacent numbers, read in place. Each product is summed in tiles of ROWS by COLUMNS,
- * which fill twelve of AVX2's sixteen registers.
+ * `side` runs of adjacent numbers, read in place. Matrices are stored in bands of COLUMNS. Each
+ * product is summed in tiles of ROWS by up to BANDS bands, which fill three quarters of the registers.
  */
 #include "../../kernels.h"
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
 
-enum { LANES = 8, ROWS = 6, COLUMNS = 2 * LANES };
+#ifdef __AVX512F__
+enum { LANES = 16, BANDS = 4 };
+#else
+enum { LANES = 8, BANDS = 1 };
+#endif
+enum { ROWS = 6, COLUMNS = 16, PER_BAND = COLUMNS / LANES };
 typedef float vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
-typedef vector tile[ROWS][2];
+typedef vector tile[ROWS][BANDS * PER_BAND];
 
+#define INLINE static inline __attribute__((always_inline))
 #define EACH_ROW _Pragma("GCC unroll 6") for (int r = 0; r < ROWS; r++)
-#define PAIR(at) ((vector *)(at))
+#define EACH_VECTOR _Pragma("GCC unroll 4") for (int v = 0; v < bands * PER_BAND; v++)
+#define ROW(at) ((vector *)(at))
+/* Vector `v` of a row whose bands lie `apart`. */
+#define BANDED(at, apart) ROW((at) + v / PER_BAND * (apart))[v % PER_BAND]
+
+/* Calls `work` for all the columns, with the widest tiles that fit. Their sums stay in registers
+ * only because the width is a constant in each call. */
+#define IN_TILES(columns, work, ...)                                                              \
+    do {                                                                                          \
+        size_t at = 0;                                                                            \
+        _Pragma("GCC unroll 4") for (int bands = BANDS; bands > 0; bands--)                       \
+            for (; at + bands * COLUMNS <= (columns); at += bands * COLUMNS)                      \
+                work(bands, at, __VA_ARGS__);                                                     \
+    } while (0)
 
 /* Offsets count floats. Those of maps start from one frame's record, which holds all of its maps. */
 typedef struct {
@@ -39,84 +58,77 @@ static inline vector where_positive(vector test, vector value) {
     return (vector)((test > 0) & (mask)value);
 }
 
-/* sums += the `length` numbers from each row's start, times a matrix of (length, COLUMNS). */
-static inline void multiply(tile sums, const float *from, const int32_t *starts, size_t length,
-                            const float *matrix) {
+/* sums += the `length` numbers from each row's start, times bands of (length, COLUMNS). */
+INLINE void multiply(int bands, tile sums, const float *from, const int32_t *starts, size_t length,
+                     const float *matrix, size_t apart) {
     const float *rows[ROWS];
     EACH_ROW rows[r] = from + starts[r];
-    for (size_t k = 0; k < length; k++, matrix += COLUMNS) {
-        vector left = PAIR(matrix)[0], right = PAIR(matrix)[1];
-        EACH_ROW sums[r][0] += rows[r][k] * left, sums[r][1] += rows[r][k] * right;
-    }
+    for (size_t k = 0; k < length; k++, matrix += COLUMNS)
+        EACH_ROW EACH_VECTOR sums[r][v] += rows[r][k] * BANDED(matrix, apart);
 }
 
-static void convolve(const Stage *s, const float *parameters, const float *input, float *record) {
+/* The stage's output, from channel `c` on. */
+INLINE void convolve(int bands, size_t c, const Stage *s, const float *parameters,
+                     const float *input, float *record) {
     size_t window = s->side * s->run;
     const float *weights = parameters + s->parameters, *biases = weights + window * s->channels;
-    for (size_t c = 0; c < s->channels; c += COLUMNS, weights += window * COLUMNS)
-        for (size_t p = 0; p < s->pixels; p += ROWS) {
-            tile sums;
-            EACH_ROW sums[r][0] = PAIR(biases + c)[0], sums[r][1] = PAIR(biases + c)[1];
-            for (size_t y = 0; y < s->side; y++)
-                multiply(sums, input + y * s->pitch, s->windows + p, s->run,
-                         weights + y * s->run * COLUMNS);
-            EACH_ROW for (int half = 0; half < 2; half++) /* unlike > 0, this lets a NaN show */
-                PAIR(record + s->outputs[p + r] + c)[half] =
-                    (vector)(~(sums[r][half] < 0) & (mask)sums[r][half]);
-        }
+    for (size_t p = 0; p < s->pixels; p += ROWS) {
+        tile sums;
+        EACH_ROW EACH_VECTOR sums[r][v] = ROW(biases + c)[v];
+        for (size_t y = 0; y < s->side; y++)
+            multiply(bands, sums, input + y * s->pitch, s->windows + p, s->run,
+                     weights + c * window + y * s->run * COLUMNS, window * COLUMNS);
+        EACH_ROW EACH_VECTOR /* unlike > 0, this lets a NaN show */
+            ROW(record + s->outputs[p + r] + c)[v] = (vector)(~(sums[r][v] < 0) & (mask)sums[r][v]);
+    }
 }
 
 /* Takes the stage's gradient in `d_record` back through the ReLU, and adds to its parameters'. */
-static void parameter_gradients(const Stage *s, const float *input, const float *record,
-                                float *d_record, float *d_parameters) {
-    float *d_weights = d_parameters + s->parameters;
-    float *d_biases = d_weights + s->side * s->run * s->channels;
-    for (size_t c = 0; c < s->channels; c += COLUMNS) {
-        vector total[2] = {0};
-        for (size_t p = 0; p < s->pixels; p++)
-            for (int half = 0; half < 2; half++) {
-                vector *d = PAIR(d_record + s->outputs[p] + c) + half;
-                total[half] += *d = where_positive(PAIR(record + s->outputs[p] + c)[half], *d);
-            }
-        PAIR(d_biases + c)[0] += total[0], PAIR(d_biases + c)[1] += total[1];
+INLINE void parameter_gradients(int bands, size_t c, const Stage *s, const float *input,
+                                const float *record, float *d_record, float *d_parameters) {
+    size_t window = s->side * s->run;
+    float *d_weights = d_parameters + s->parameters, *d_biases = d_weights + window * s->channels;
+    vector total[BANDS * PER_BAND] = {0};
+    for (size_t p = 0; p < s->pixels; p++)
+        EACH_VECTOR {
+            vector *d = ROW(d_record + s->outputs[p] + c) + v;
+            total[v] += *d = where_positive(ROW(record + s->outputs[p] + c)[v], *d);
+        }
+    EACH_VECTOR ROW(d_biases + c)[v] += total[v];
 
-        for (size_t y = 0; y < s->side; y++)
-            for (size_t k = 0; k < s->run; k += ROWS, d_weights += ROWS * COLUMNS) {
-                const float *from = input + y * s->pitch + k, *d_from = d_record + c;
-                tile sums = {0};
-                for (size_t p = 0; p < s->pixels; p++) {
-                    const float *x = from + s->windows[p], *d = d_from + s->outputs[p];
-                    vector left = PAIR(d)[0], right = PAIR(d)[1];
-                    EACH_ROW sums[r][0] += x[r] * left, sums[r][1] += x[r] * right;
-                }
-                EACH_ROW for (int half = 0; half < 2; half++)
-                    PAIR(d_weights + r * COLUMNS)[half] += sums[r][half];
+    d_weights += c * window;
+    for (size_t y = 0; y < s->side; y++)
+        for (size_t k = 0; k < s->run; k += ROWS, d_weights += ROWS * COLUMNS) {
+            const float *from = input + y * s->pitch + k, *d_from = d_record + c;
+            tile sums = {0};
+            for (size_t p = 0; p < s->pixels; p++) {
+                const float *x = from + s->windows[p], *d = d_from + s->outputs[p];
+                EACH_ROW EACH_VECTOR sums[r][v] += x[r] * ROW(d)[v];
             }
-    }
+            EACH_ROW EACH_VECTOR BANDED(d_weights + r * COLUMNS, window * COLUMNS) += sums[r][v];
+        }
 }
 
-/* Adds to the gradient of the stage's input. What lands on the border is never read. */
-static void input_gradient(const Stage *s, const float *transposed, float *d_record) {
-    const float *weights = transposed + s->transposed;
-    for (size_t y = 0; y < s->side; y++)
-        for (size_t k = 0; k < s->run; k += COLUMNS, weights += s->channels * COLUMNS)
-            for (size_t p = 0; p < s->pixels; p += ROWS) {
-                tile sums = {0};
-                multiply(sums, d_record, s->outputs + p, s->channels, weights);
-                EACH_ROW if (p + r < s->pixels) {
-                    vector *d = PAIR(d_record + s->windows[p + r] + y * s->pitch + k);
-                    d[0] += sums[r][0], d[1] += sums[r][1];
-                }
-            }
+/* Adds to the gradient of the stage's input, from float `k` of each window's row `y` on. What lands
+ * on the border is never read. */
+INLINE void input_gradient(int bands, size_t k, size_t y, const Stage *s, const float *transposed,
+                           float *d_record) {
+    const float *weights = transposed + s->transposed + (y * s->run + k) * s->channels;
+    for (size_t p = 0; p < s->pixels; p += ROWS) {
+        tile sums = {0};
+        multiply(bands, sums, d_record, s->outputs + p, s->channels, weights, s->channels * COLUMNS);
+        EACH_ROW if (p + r < s->pixels)
+            EACH_VECTOR ROW(d_record + s->windows[p + r] + y * s->pitch + k)[v] += sums[r][v];
+    }
 }
 
 static void normalise(const Stack *net, const uint8_t *restrict frame, float *restrict input) {
     float gain = net->gain, mean = net->mean;
     size_t i = 0, size = net->frame;
 #ifdef __AVX2__ /* compilers widen the bytes in two steps, which takes twice as long */
-    for (; i + LANES <= size; i += LANES) {
+    for (; i + 8 <= size; i += 8) {
         __m256i bytes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(frame + i)));
-        *PAIR(input + i) = _mm256_cvtepi32_ps(bytes) * gain - mean;
+        _mm256_storeu_ps(input + i, _mm256_cvtepi32_ps(bytes) * gain - mean);
     }
 #endif
     for (; i < size; i++) input[i] = frame[i] * gain - mean;
@@ -194,8 +206,9 @@ void forward(size_t count, size_t parts, const Stack *net, const int64_t *chosen
             float *input = inputs + part * net->frame, *record = records + n * net->record;
             normalise(net, frames + chosen[n] * net->frame, input);
             clear_borders(net, record);
-            for (size_t i = 0; i < net->stages; i++)
-                convolve(net->stage + i, parameters, i ? record : input, record);
+            for (const Stage *s = net->stage; s < net->stage + net->stages; s++)
+                IN_TILES(s->channels, convolve, s, parameters, s > net->stage ? record : input,
+                         record);
             pool(net, pooling, record, pooled + n * pooled_size(net));
         }
 }
@@ -213,13 +226,14 @@ void backward(size_t count, size_t parts, const Stack *net, const int64_t *chose
             size_t at = n * pooled_size(net);
             memset(d_record, 0, net->record * sizeof *d_record);
             pool_back(net, pooling, record, pooled + at, d_pooled + at, d_record);
-            for (size_t i = net->stages - 1; i > 0; i--) {
-                parameter_gradients(net->stage + i, record, record, d_record,
-                                    d_parameters + part * net->parameters);
-                input_gradient(net->stage + i, transposed, d_record);
+            float *d_own = d_parameters + part * net->parameters;
+            for (const Stage *s = net->stage + net->stages - 1; s > net->stage; s--) {
+                IN_TILES(s->channels, parameter_gradients, s, record, record, d_record, d_own);
+                for (size_t y = 0; y < s->side; y++)
+                    IN_TILES(s->run, input_gradient, y, s, transposed, d_record);
             }
             normalise(net, frames + chosen[n] * net->frame, input);
-            parameter_gradients(net->stage, input, record, d_record,
-                                d_parameters + part * net->parameters);
+            IN_TILES(net->stage->channels, parameter_gradients, net->stage, input, record, d_record,
+                     d_own);
         }
 }

@@ -22,7 +22,7 @@ from torch.autograd.function import once_differentiable
 from tfp_core import kernels
 from tfp_core.errors import TfpError
 
-_ROWS, _COLUMNS = 6, 16  # the kernel's tile
+_ROWS, _COLUMNS = 6, 16  # the kernel's narrowest tile
 
 
 @functools.cache
@@ -53,8 +53,8 @@ class Layout(NamedTuple):
 
 
 def speeds_up(layout: Layout) -> bool:
-    # The tile is made for AVX2. With wider registers, PyTorch's own may well be faster.
-    suits = layout.fits() and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    # Only these have been measured. Elsewhere PyTorch's own layers may well be faster.
+    suits = layout.fits() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return suits and library() is not None
 
 
