@@ -123,6 +123,24 @@ def test_heating_has_two_timed_stages_in_order(presses_s, food, reason):
 
 
 @pytest.mark.parametrize(
+    ("gaps", "success"),
+    [
+        ([(4.05, 4.29)], True),  # a bounce
+        ([(4.05, 4.31)], False),
+        ([(4.1, 6.9)], False),
+        ([(5, 5.2), (6, 6.2)], False),
+        ([(6.99, 7.1)], False),
+    ],
+)
+def test_food_that_leaves_the_hob_and_returns_has_not_cooked(gaps, success):
+    def sample(t):
+        return within(t, (1, 1.3), (7, 7.3)), t >= 4 and not within(t, *gaps)
+
+    outcome = judged(HeatingJudge(), sample)
+    assert (outcome.success, "did not stay" in outcome.reason) == (success, not success)
+
+
+@pytest.mark.parametrize(
     ("mats", "lift_m", "reason"),
     [
         ((1, 0, 1), 0.04, "moved 3 times"),

@@ -20,6 +20,7 @@ TOLERANCE_S = 0.5
 TIMEOUT_S = 20.0
 
 _STAY_OFF_S = 0.5
+_BOUNCE_S = 0.25  # how long in all the food may be out of touch with the hob while it cooks
 _HOB_HALF_M, _HOB_TOP_M = 0.045, 0.02
 _SWITCH_RADIUS_M = 0.025
 # Each object stands within `_SCATTER_M` of its place, along x and y.
@@ -41,10 +42,12 @@ class HeatingJudge(Judge):
             timeout_s, preheating=("heater_on", "food_on"), cooking=("food_on", "heater_off")
         )
         self.heater_on = self._closed = False
+        self._sampled_s = self._off_hob_s = 0.0
 
     def observe(self, time_s: float, closed: bool, food_on_hob: bool) -> None:
         toggled, self._closed = closed and not self._closed, closed
         self.heater_on ^= toggled
+        step_s, self._sampled_s = time_s - self._sampled_s, time_s
         if self._verdict:
             return
         events, bounds_s = self._events, (STAGE_S - TOLERANCE_S, STAGE_S + TOLERANCE_S)
@@ -57,7 +60,9 @@ class HeatingJudge(Judge):
             if toggled:
                 events["heater_off"] = time_s
                 self._require_length("cooking", bounds_s)
-                if not food_on_hob:
+            if not food_on_hob:
+                self._off_hob_s += step_s
+                if toggled or self._off_hob_s > _BOUNCE_S:
                     self.fail("the food did not stay on the heater")
         elif "heater_on" in events:
             if toggled:
