@@ -26,7 +26,12 @@ tasks:
   interception:
     demonstrations: 360
     trials: 54 # nine for each velocity
-    overrides: [training.loss=absolute, training.state_noise=0.3, "model.backbone.conv_channels=[16, 32, 64]"]
+    overrides:
+      - training.steps=16000
+      - training.save_every=1000
+      - training.loss=absolute
+      - training.state_noise=0.3
+      - model.backbone.conv_channels=[16, 32, 64]
 
 methods:
   tfp: {label: TFP, seeds: [0, 1, 2]}
