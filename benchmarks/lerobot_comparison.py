@@ -15,12 +15,12 @@ from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.diffusion.configuration_diffusion import DiffusionConfig
 from lerobot.policies.diffusion.modeling_diffusion import DiffusionPolicy
 
+from tfp_core.allocator import reuse_large_buffers
 from tfp_core.checkpoint import load_checkpoint
 from tfp_training.bench.query import measure_query
 from tfp_training.bench.timing import medians_s
 from tfp_training.bench.training import measure_training
 from tfp_training.data.loading import load_dataset
-from tfp_training.training.allocator import reuse_large_buffers
 
 BATCH = 8  # lerobot-train's default
 

@@ -10,7 +10,8 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
-from tfp_core.config import TaskConfig
+from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, decode_cdr_image, standard_types
+from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.align import Aligned
 from tfp_core.sensing.images import decode_image, prepare_image
@@ -31,6 +32,14 @@ def message_types(config: TaskConfig) -> dict[str, type]:
     return types | dict.fromkeys(config.robot.state_topics, JointState)
 
 
+def image_message(data: bytes, camera: CameraConfig) -> Any:
+    """Without copying the pixels, as rclpy would."""
+    try:
+        return decode_cdr_image(data, COMPRESSED_IMAGE if camera.compressed else IMAGE)
+    except TfpError:  # such as for spare bytes at the end, which rclpy allows
+        return deserialize_message(data, CompressedImage if camera.compressed else Image)
+
+
 class Inputs:
     """Receives every observation topic, serialised, and can say why nothing usable comes."""
 
@@ -38,6 +47,8 @@ class Inputs:
         self._config, self._make_pairing, self._clock = config, make_pairing, node.get_clock()
         self._types = message_types(config)
         self._arrived_s = dict.fromkeys(self._types, -float("inf"))
+        for name in (IMAGE, COMPRESSED_IMAGE):
+            standard_types().get_msgdef(name)  # built now, or the first query would wait for it
         self.feed = Feed(config, make_pairing)
         self._streams = [
             Stream(node, kind, topic, partial(self._receive, topic))
@@ -54,18 +65,18 @@ class Inputs:
         return self.feed
 
     def decode(self, source: Aligned[bytes]) -> Observation:
-        def message(topic: str) -> Any:
-            return deserialize_message(source.messages[topic], self._types[topic])
-
         images = {}
         for camera in self._config.cameras:
             try:
-                images[camera.name] = prepare_image(decode_image(message(camera.topic)), camera)
+                message = image_message(source.messages[camera.topic], camera)
+                images[camera.name] = prepare_image(decode_image(message), camera)
             except TfpError as error:
                 raise TfpError(f"{camera.topic}: {error}") from error
         robot = self._config.robot
-        state = gather_joints(robot.joints, {topic: message(topic) for topic in robot.state_topics})
-        return Observation(source.stamp_ns, images, state)
+        states = {
+            t: deserialize_message(source.messages[t], JointState) for t in robot.state_topics
+        }
+        return Observation(source.stamp_ns, images, gather_joints(robot.joints, states))
 
     def explain(self) -> list[str]:
         """Why there is no observation: the topics that are silent, or else why they do not pair."""

@@ -13,6 +13,7 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
+from tfp_core.allocator import reuse_large_buffers
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.config import TaskConfig, load_config
 from tfp_core.errors import TfpError
@@ -219,4 +220,5 @@ def _serve(node: PolicyNode, spinner: Spinner) -> int:
 
 
 def main() -> int:
+    reuse_large_buffers()
     return run_node(PolicyNode, _serve, events=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfp_core.errors import TfpError
 
@@ -28,6 +28,16 @@ def standard_types(ros1: bool = False) -> Typestore:
     from rosbags.typesys import Stores, get_typestore  # slow, and most nodes never need it
 
     return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+
+
+def decode_cdr_image(data: bytes, type_name: str = IMAGE) -> Any:
+    """A serialised image as a message whose pixels are a view of `data`, not a copy."""
+    from rosbags.serde import SerdeError
+
+    try:
+        return standard_types().deserialize_cdr(memoryview(data), type_name)
+    except (SerdeError, AssertionError, ValueError) as error:
+        raise TfpError(f"the message is not a valid {type_name}.") from error
 
 
 @functools.lru_cache(maxsize=64)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from rclpy.node import Node
 
+from tfp_core.allocator import reuse_large_buffers
 from tfp_core.checkpoint import read_info
 from tfp_core.motion import Chunk
 from tfp_core.sensing.intervals import next_due_ns
@@ -46,4 +47,6 @@ class EchoNode(Node):
 
 
 if __name__ == "__main__":
+    # In some runs every frame would fault its pages in afresh, tripling the bare round trip.
+    reuse_large_buffers()
     sys.exit(run_node(partial(EchoNode, sys.argv[1]), events=True))

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, standard_types
+from tfp_core.bags.definitions import COMPRESSED_IMAGE, decode_cdr_image
 from tfp_core.bags.encode import encode_compressed
-from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import stamp_ns
 
@@ -22,16 +20,6 @@ class StoredTopic:
     definition: str | None = None
     latched: bool = False
     convert: Callable[[bytes], bytes] | None = None
-
-
-def decode_cdr_image(data: bytes, type_name: str = IMAGE) -> Any:
-    """A serialised image as a message whose pixels are a view of `data`, not a copy."""
-    from rosbags.serde import SerdeError
-
-    try:
-        return standard_types().deserialize_cdr(data, type_name)
-    except (SerdeError, AssertionError, ValueError) as error:
-        raise TfpError(f"the message is not a valid {type_name}.") from error
 
 
 def compressing(topic: str, codec: str, quality: int) -> StoredTopic:

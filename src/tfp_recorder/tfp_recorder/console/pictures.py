@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import Bag
-from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE
+from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, decode_cdr_image
 from tfp_core.bags.streams import resolve_streams
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image, prepare_image
 from tfp_core.terminal_image import render_image
-from tfp_recorder.capture.topics import decode_cdr_image
 
 VIEWS = ("cameras", "input", "none")
 Pixels = NDArray[np.uint8]

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
+from tfp_core.allocator import reuse_large_buffers
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.config import TaskConfig
 from tfp_sim.collection import record_take, scene_for
 from tfp_training.data.loading import load_dataset
 from tfp_training.options import AsJson, CheckpointName, Device
-from tfp_training.training.allocator import reuse_large_buffers
 
 # ROS packages add measurements here: functions of (checkpoint, episode, device, threads).
 ENTRY_POINT_GROUP = "tfp.benchmarks"

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.markdown import Markdown
 
+from tfp_core.allocator import reuse_large_buffers
 from tfp_core.errors import TfpError
 from tfp_training.locking import locked
 from tfp_training.study.design import Run, Study, load_study, plan_runs
@@ -17,7 +18,6 @@ from tfp_training.study.records import TRIALS_FOLDER, pending, read_records
 from tfp_training.study.report import TABLES_FILE, write_report
 from tfp_training.study.summary import Summary
 from tfp_training.study.tables import overview
-from tfp_training.training.allocator import reuse_large_buffers
 
 _log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
+from tfp_core.allocator import reuse_large_buffers
 from tfp_core.bags import find_bags
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.config import load_config
 from tfp_training.data.loading import load_dataset
 from tfp_training.progress import progress
-from tfp_training.training.allocator import reuse_large_buffers
 
 
 def command(

@@ -1,4 +1,4 @@
-"""Keeping freed memory for the next step."""
+"""Keeping freed memory for the next training step, or the next frame."""
 
 import ctypes
 
@@ -6,9 +6,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def reuse_large_buffers() -> None:
-    """Stop glibc from returning each step's activations to the kernel, only to fault them back in.
+    """Stop glibc from returning activations and images to the kernel, only to fault them back in.
 
-    This affects the whole process, so it is for commands to call, not libraries.
+    This affects the whole process, so it is for commands and nodes to call, not libraries.
     """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
