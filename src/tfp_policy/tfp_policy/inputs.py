@@ -33,7 +33,7 @@ def message_types(config: TaskConfig) -> dict[str, type]:
 
 
 def image_message(data: bytes, camera: CameraConfig) -> Any:
-    """Without copying the pixels, as rclpy would."""
+    """The message with its pixels left in `data`, where rclpy would copy them."""
     try:
         return decode_cdr_image(data, COMPRESSED_IMAGE if camera.compressed else IMAGE)
     except TfpError:  # such as for spare bytes at the end, which rclpy allows
