@@ -67,6 +67,37 @@ def test_each_simulated_take_has_a_new_scene():
         assert graph.do("take") == ["recorder/save"]
 
 
+def test_the_first_scene_waits_for_a_driver_that_has_not_heard_the_simulator():
+    graph = Graph(first_seed=5)
+    graph.session.arm_obstacle = "no feedback has come from the simulator yet"
+    graph.session.begin(0)
+    graph.answer()
+    graph.answer()
+    graph.session.step(30)
+    assert graph.calls == ["a1_driver/enable False", "sim/reset 5"]
+    graph.session.arm_obstacle = ""
+    graph.session.step(31)
+    graph.answer()
+    assert graph.calls[2:] == ["a1_driver/enable True"] and graph.notices == []
+
+
+def test_the_wait_for_a_simulated_driver_ends_with_its_cause_or_on_stop():
+    graph = Graph(first_seed=5)
+    graph.session.arm_obstacle = "no feedback has come"
+    assert graph.do("enable") == []
+    graph.session.step(61)
+    assert graph.notices == [Notice("Cannot enable: no feedback has come.", "bad")]
+    assert graph.do("enable", "stop") == ["a1_driver/stop"]
+    graph.session.arm_obstacle = ""
+    assert graph.do() == [] and not graph.session.waiting_for
+
+
+def test_a_real_arm_is_never_enabled_later_than_its_key():
+    graph = Graph()
+    graph.session.arm_obstacle = "no feedback has come"
+    assert graph.do("enable") == ["a1_driver/enable True"]
+
+
 def test_the_simulator_s_failure_is_not_saved_as_a_success():
     graph = Graph(first_seed=0)
     graph.do("take")

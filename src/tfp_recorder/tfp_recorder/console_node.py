@@ -67,6 +67,8 @@ _STATES = {
     "arm_status": ArmStatus,
     "sim/outcome": SimOutcome,
 }
+# Where each service's node reports its state.
+_STATE_OF = {"recorder": RECORDER_STATUS, "a1_driver": "arm_status", "sim": "sim/outcome"}
 
 
 class ConsoleNode(Node):
@@ -121,7 +123,10 @@ class ConsoleNode(Node):
 
     def _send(self, call: Call) -> Any:
         client = self._services_by_name[call.service]
-        if not client.service_is_ready():
+        # A server drops its reply to a client that it has not yet discovered. Its state arrives
+        # only once it knows this node. A stop needs no reply.
+        known = _STATE_OF[call.service.split("/")[0]] in self._latest
+        if not (client.service_is_ready() and (known or call.service == "a1_driver/stop")):
             return None
         return client.call_async(client.srv_type.Request(**call.request))
 
@@ -168,6 +173,7 @@ class ConsoleNode(Node):
             self._hear_recorder(values_of(message.status[0]))
         elif topic == "arm_status":
             self._session.arm_state = message.state
+            self._session.arm_obstacle = values_of(message).get("not_ready", "")
         elif topic == "sim/outcome":
             measured = zip(message.quantity_names, message.quantities_s, strict=False)
             facts = [f"{name} {value:.2f} s" for name, value in measured if not math.isnan(value)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
+from tfp_msgs.msg import ArmStatus
 from tfp_recorder.capture.health import StreamReport
 from tfp_ros.convert import to_key_values
 
@@ -21,7 +22,7 @@ def to_status(name: str, message: str, values: Mapping[str, object], ok: bool) -
     return DiagnosticStatus(level=level, name=name, message=message, values=to_key_values(values))
 
 
-def values_of(status: DiagnosticStatus) -> dict[str, str]:
+def values_of(status: DiagnosticStatus | ArmStatus) -> dict[str, str]:
     return {pair.key: pair.value for pair in status.values}
 
 

@@ -59,7 +59,7 @@ class Session:
     """`send` starts a call and returns its future, or None while the service is not there.
 
     Nothing here waits, so the stop key works whatever else is under way. The node keeps
-    `recorder_state`, `arm_state` and `scene` up to date.
+    `recorder_state`, `arm_state`, `arm_obstacle` and `scene` up to date.
     """
 
     def __init__(
@@ -72,6 +72,7 @@ class Session:
     ) -> None:
         """`first_seed` is None for a real arm."""
         self.recorder_state, self.arm_state = "", ""
+        self.arm_obstacle = ""  # Why the driver would refuse an enable.
         self.scene: SceneVerdict | None = None
         self.question = ""
         self._send, self._say, self._seed = send, say, first_seed
@@ -135,14 +136,25 @@ class Session:
             if self._stopped and _moves_the_arm(self._call):
                 self._script = self._call = None
                 return
-            self._future = self._send(self._call)
+            if not self._held_back(self._call):
+                self._future = self._send(self._call)
         if self._future is not None and self._future.done():
             # Calls to two services are not ordered, so this one may have undone the stop.
             self._stop_due |= self._stopped and _moves_the_arm(self._call)
             self._advance(self._future.result(), now_s)
         elif now_s > self._deadline_s:
-            self._say(Notice(f"{self.waiting_for} does not answer. Is its node running?", "bad"))
+            text = f"{self.waiting_for} does not answer. Is its node running?"
+            if self._future is None and self._held_back(self._call):
+                text = f"Cannot enable: {self.arm_obstacle}."
+            self._say(Notice(text, "bad"))
             self._script = self._call = None
+
+    def _held_back(self, call: Call) -> bool:
+        """The simulator may answer the console before the driver has heard from it.
+
+        A real arm is asked at once, so that it never starts long after the operator's key.
+        """
+        return self.simulated and bool(self.arm_obstacle) and _moves_the_arm(call)
 
     def _run(self, script: Script, now_s: float) -> None:
         self._script, self._stopped = script, False
