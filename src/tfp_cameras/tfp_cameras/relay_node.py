@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 from rclpy.validate_topic_name import validate_topic_name
 
 from tfp_cameras.messages import CameraParameters, encode, image_type, with_stamp
+from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, decode_cdr_image
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import cdr_stamp_ns, to_ns
@@ -37,12 +37,13 @@ class RelayNode(Node):
                 "`device` out, or let the driver publish under another name."
             )
         # image_transport's convention, which realsense2_camera and usb_cam follow.
-        self._source_type = image_type(settings.device.endswith("/compressed"))
-        self._converts = self._source_type is not image_type(settings.compressed)
+        compressed = settings.device.endswith("/compressed")
+        self._source_type = COMPRESSED_IMAGE if compressed else IMAGE
+        self._converts = compressed != settings.compressed
         self._images = self.create_publisher(
             image_type(settings.compressed), settings.topic, qos.RELIABLE
         )
-        self._source = Stream(self, self._source_type, settings.device, self._relay, depth=2)
+        self._source = Stream(self, image_type(compressed), settings.device, self._relay, depth=2)
         self._silent_checks = 0
         steady_timer(self, 1.0, self._watch)
 
@@ -55,7 +56,7 @@ class RelayNode(Node):
             self._images.publish(with_stamp(data, stamp_ns))
             return
         try:
-            rgb = decode_image(deserialize_message(data, self._source_type))
+            rgb = decode_image(decode_cdr_image(data, self._source_type))
         except TfpError as error:
             text = f"{self._settings.device}: {error}"
             self.get_logger().warning(text, throttle_duration_sec=_WARN_EVERY_S)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import Any
 
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
 from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, decode_cdr_image, standard_types
-from tfp_core.config import CameraConfig, TaskConfig
+from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.align import Aligned
 from tfp_core.sensing.images import decode_image, prepare_image
@@ -30,14 +29,6 @@ def message_types(config: TaskConfig) -> dict[str, type]:
         camera.topic: CompressedImage if camera.compressed else Image for camera in config.cameras
     }
     return types | dict.fromkeys(config.robot.state_topics, JointState)
-
-
-def image_message(data: bytes, camera: CameraConfig) -> Any:
-    """The message with its pixels left in `data`, where rclpy would copy them."""
-    try:
-        return decode_cdr_image(data, COMPRESSED_IMAGE if camera.compressed else IMAGE)
-    except TfpError:  # such as for spare bytes at the end, which rclpy allows
-        return deserialize_message(data, CompressedImage if camera.compressed else Image)
 
 
 class Inputs:
@@ -68,7 +59,8 @@ class Inputs:
         images = {}
         for camera in self._config.cameras:
             try:
-                message = image_message(source.messages[camera.topic], camera)
+                kind = COMPRESSED_IMAGE if camera.compressed else IMAGE
+                message = decode_cdr_image(source.messages[camera.topic], kind)
                 images[camera.name] = prepare_image(decode_image(message), camera)
             except TfpError as error:
                 raise TfpError(f"{camera.topic}: {error}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import struct
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -31,12 +32,18 @@ def standard_types(ros1: bool = False) -> Typestore:
 
 
 def decode_cdr_image(data: bytes, type_name: str = IMAGE) -> Any:
-    """A serialised image as a message whose pixels are a view of `data`, not a copy."""
+    """A serialised image as a message whose pixels are a view of `data`, not a copy.
+
+    Spare bytes at the end are ignored, as ROS ignores them and `deserialize_cdr` does not.
+    """
     from rosbags.serde import SerdeError
 
+    types, view = standard_types(), memoryview(data)
+    kind = types.get_msgdef(type_name)
+    readers = {b"\0\0": kind.deserialize_cdr_be, b"\0\1": kind.deserialize_cdr_le}
     try:
-        return standard_types().deserialize_cdr(memoryview(data), type_name)
-    except (SerdeError, AssertionError, ValueError) as error:
+        return readers[bytes(view[:2])](view[4:], 0, kind.cls, types)[0]
+    except (SerdeError, LookupError, struct.error, AssertionError, ValueError) as error:
         raise TfpError(f"the message is not a valid {type_name}.") from error
 
 

@@ -15,6 +15,7 @@ from tfp_core.bags import mcap_file, ros1_file, sqlite_file
 from tfp_core.bags.definitions import (
     IMAGE_TYPES,
     JOINT_STATE,
+    decode_cdr_image,
     full_type,
     standard_types,
     types_from,
@@ -188,6 +189,8 @@ class Bag:
                 "Record it again as MCAP, which stores definitions."
             )
         try:
+            if kind in IMAGE_TYPES and not ros1:
+                return decode_cdr_image(message.data, kind)
             types = types_from(((kind, definition),), ros1) if definition else standard_types(ros1)
             return (types.deserialize_ros1 if ros1 else types.deserialize_cdr)(message.data, kind)
         except Exception as error:  # as above
