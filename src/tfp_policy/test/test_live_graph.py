@@ -21,7 +21,7 @@ needs_ros2_launch = pytest.mark.skipif(
 )
 SUCCESS = r"Immersion: (\d\.\d\d) s \(success\)"
 # Half speed and a long patience keep a loaded machine from deciding the outcome.
-PATIENT = ["speed:=0.5", "silence_limit_s:=30"]
+PATIENT = ["speed:=0.5", "silence_limit_s:=30", "slow_query_limit:=0"]
 
 
 def run(*command, cwd):
@@ -108,6 +108,13 @@ def test_a_failed_episode_is_a_failed_command(tmp_path):
     done = run("tfp", "run", "tea_steeping", *arguments, cwd=tmp_path)
     assert done.returncode == 1
     assert "(failure: " in done.stdout.splitlines()[-1]
+
+
+def test_800_ms_of_delay_ends_in_a_reported_hold(tmp_path):
+    arguments = ["inference_delay_s:=0.8", "record:=false", "silence_limit_s:=30"]
+    done = run("tfp", "run", "tea_steeping", *arguments, cwd=tmp_path)
+    assert done.returncode == 1
+    assert re.search(r"\(failure: Queries are [\d.]+ s apart", done.stdout.splitlines()[-1])
 
 
 def test_ctrl_c_in_mid_episode_ends_every_process_and_keeps_the_take(tmp_path):

@@ -29,6 +29,7 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
             "compare": "tea_steeping",
             "allow_simulated_checkpoint": "true",
             "silence_limit_s": 30,
+            "slow_query_limit": 0,
         }
         command = ["tfp", "run", "tea_steeping", *(f"{k}:={v}" for k, v in arguments.items())]
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)

@@ -15,6 +15,7 @@ from tfp_core.bags.encode import encode_joint_state
 from tfp_core.errors import TfpError
 from tfp_core.runtimes.onnx import OnnxRuntime
 from tfp_core.sensing.stamps import stamp_ns
+from tfp_msgs.action import RunEpisode
 from tfp_policy import inputs
 from tfp_policy.policy_parameters import PolicyParameters
 from tfp_ros import qos
@@ -99,6 +100,24 @@ def test_bad_stamps_are_reported_and_never_reach_the_memory(make):
     bench.until(lambda: all(why in bench.warnings() for why in ("zero", "backward", "future")))
     result = bench.cancel()
     assert (result.queries, result.rejected_stamps) == (3, 4)
+
+
+def test_queries_too_slow_for_the_task_end_the_episode_and_say_what_to_do(make):
+    bench = make()
+    bench.start()
+    for t in (0.0, 0.8, 1.6):
+        bench.observe(t)
+    bench.set_clock(2.4)
+    bench.publish(2.4)
+    result = bench.result()
+    assert (result.reason, result.queries) == (RunEpisode.Result.TOO_SLOW, 3)
+    assert "0.80 s apart" in result.detail and "slow_query_limit:=0" in result.detail
+    # The driver brakes on this event.
+    bench.until(lambda: any(e.kind == "ended" and "too_slow" in e.detail for e in bench.events))
+
+    bench = make(slow_query_limit=0)
+    bench.start()
+    assert [bench.observe(t).query_index for t in (0.0, 0.8, 1.6, 2.4)] == [0, 1, 2, 3]
 
 
 def test_an_episode_may_start_before_the_clock(make):

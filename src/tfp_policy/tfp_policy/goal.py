@@ -16,14 +16,13 @@ from tfp_msgs.msg import ArmStatus, EpisodeEvent, MemoryState
 from tfp_policy.deferred_action import Finish
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.episode import Answer, LiveEpisode
+from tfp_policy.live.pace import CADENCE_MARGIN
 from tfp_policy.live.watch import Ending, EpisodeWatch
 from tfp_policy.live.wiring import refuse_on_hardware
 from tfp_policy.outputs import Outputs
 from tfp_policy.policy_parameters import PolicyParameters
 from tfp_ros.convert import to_key_values
 
-# Stamps wobble, so an interval is outside the trained range only beyond this factor.
-_CADENCE_MARGIN = 1.2
 # Longer than the default limits on silence, whose endings name their cause more exactly.
 _IGNORED_LIMIT_S = 6.0
 
@@ -72,6 +71,7 @@ class Goal:
             self._now_ns,
             settings.silence_limit_s,
             settings.inference_delay_s,
+            settings.slow_query_limit,
         )
         instruction = runner.snapshot().instruction
         outputs.event(self.id, EpisodeEvent.STARTED, instruction, checkpoint=settings.checkpoint)
@@ -87,7 +87,7 @@ class Goal:
     def _publish(self, answer: Answer) -> None:
         self.latest = self._outputs.answer(answer)
         (low_s, high_s), dt_s = self._info.cadence_s, answer.query.dt_s
-        if answer.index and not low_s / _CADENCE_MARGIN <= dt_s <= high_s * _CADENCE_MARGIN:
+        if answer.index and not low_s / CADENCE_MARGIN <= dt_s <= high_s * CADENCE_MARGIN:
             self._outside_cadence += 1
             self._warn_once(
                 "cadence",

@@ -37,6 +37,9 @@ class InferenceSettings(Section):
     silence_limit_s: float = Field(
         SILENCE_LIMIT_S, gt=0, description="This long without an observation ends the episode."
     )
+    slow_query_limit: int = Field(
+        3, ge=0, description="This many intervals in a row too long for the task end it. 0: go on."
+    )
     allow_simulated_checkpoint: bool = Field(
         False, description="Let a checkpoint that was trained in simulation drive a real arm."
     )

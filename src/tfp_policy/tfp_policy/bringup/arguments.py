@@ -60,3 +60,7 @@ class PlayerSettings(Section):
 
 class ReplayArguments(PlayerSettings, InferenceSettings):
     """replay.launch.py: a bag played into the live policy node, with no driver."""
+
+    slow_query_limit: int = Field(
+        0, ge=0, description="As for a task, but off by default, since no arm moves."
+    )

@@ -14,6 +14,7 @@ from tfp_core.sensing.intervals import next_due_ns
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import to_ns, to_s
 from tfp_policy.live.feed import Feed
+from tfp_policy.live.pace import PaceWatch
 from tfp_policy.live.watch import Ending
 
 
@@ -38,6 +39,7 @@ class LiveEpisode:
         now_ns: The node's clock.
         max_gap_s: A longer gap between stamps ends the episode.
         added_delay_s: Holds each answer back for this long on the node's clock.
+        slow_query_limit: See `PaceWatch`.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class LiveEpisode:
         now_ns: Callable[[], int],
         max_gap_s: float,
         added_delay_s: float = 0.0,
+        slow_query_limit: int = 0,
     ) -> None:
         self.feed = feed
         self.queries = 0
@@ -58,6 +61,7 @@ class LiveEpisode:
         self._runner, self._decode, self._now_ns = runner, decode, now_ns
         self._publish: Callable[[Answer], None] | None = publish
         self._max_gap_s, self._added_delay_ns = max_gap_s, to_ns(added_delay_s)
+        self._pace = PaceWatch(runner.info, slow_query_limit)
         self._start_ns = now_ns()
         self._stopped, self._publishing = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, name="inference", daemon=True)
@@ -108,6 +112,9 @@ class LiveEpisode:
                 self.ending = Ending(
                     "no_observations", f"{gap_s:.2f} s passed between two queries."
                 )
+                return
+            if (ending := self._pace.check(gap_s)) is not None:
+                self.ending = ending
                 return
             query = self._runner.query(observation)
             answer = Answer(query, self.queries, source, time.perf_counter() - began_s)
