@@ -160,12 +160,13 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
         "tfp_policy.policy_node",
         checkpoint="tea_steeping",
         allow_simulated_checkpoint=True,
+        slow_query_limit=0,
         use_sim_time=bench.clocked,
     )
     bench.assert_a_rival_is_named()
     client = ActionClient(graph.node, RunEpisode, "run_episode")
     graph.callback(client.destroy)
-    graph.until(lambda: client.server_is_ready() and graph.heard["joint_states"])
+    graph.until(lambda: client.server_is_ready() and graph.heard["joint_states"] and bench.news)
     assert graph.status.link == link and not graph.status.simulated
     assert not bench.news["commanded"]
     graph.enable()
