@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import pty
 import signal
 import subprocess
 import sys
@@ -29,6 +30,11 @@ _numbers = itertools.count()
 
 def details(message):
     return {item.key: item.value for item in message.values}
+
+
+def _kill_group(leader):
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader.pid, signal.SIGKILL)
 
 
 class Graph(contextlib.ExitStack):
@@ -61,6 +67,17 @@ class Graph(contextlib.ExitStack):
         self.callback(process.kill)
         return process
 
+    def run_in_terminal(self, *command, env):
+        """Returns the process, and the operator's end of its terminal."""
+        terminal, device = pty.openpty()
+        self.callback(os.close, terminal)
+        self.callback(os.close, device)
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+        process = self.run("setsid", "--ctty", *command, env=env, **streams)
+        # A real arm's driver outlives its launcher to keep the hold, and would be a rival later.
+        self.callback(_kill_group, process)
+        return process, terminal
+
     def node_command(self, module, **parameters):
         script = f"import sys, {module}; sys.exit({module}.main())"
         command = [sys.executable, "-c", script, "--ros-args", "-r", f"__ns:={self.namespace}"]
@@ -85,6 +102,12 @@ class Graph(contextlib.ExitStack):
     def status(self):
         return self.heard["arm_status"][-1] if self.heard["arm_status"] else ArmStatus()
 
+    def next_status(self):
+        """One that a driver on the wall clock sends after this call. `status` may be older."""
+        asked_ns = time.time_ns()
+        self.until(lambda: stamp_ns(self.status.header.stamp) > asked_ns)
+        return self.status
+
     def call(self, kind, name, **fields):
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
@@ -107,6 +130,15 @@ class Graph(contextlib.ExitStack):
 
     def last(self, topic):
         return np.array(self.heard[topic][-1].position)
+
+    def until_at(self, pose, tolerance, topic="joint_states"):
+        """Wait for the first joints to read `pose`. The topic may lag behind the status."""
+
+        def there():
+            position = self.last(topic)[: len(pose)] if self.heard[topic] else ()
+            return len(position) and np.abs(position - pose).max() <= tolerance
+
+        self.until(there)
 
     @property
     def now_ns(self):

@@ -3,19 +3,19 @@
 import importlib.util
 import json
 import os
-import pty
 import select
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 from rclpy.action import ActionClient
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from a1_driver.relay.names import TOPICS
 from a1_driver.rig import load_rig
 from a1_graph import Graph, details
 from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros1_md5, ros2_environment
@@ -212,7 +212,7 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
     assert graph.status.state == "fault" and "not enabled" in details(graph.status)["last_refusal"]
     graph.enable()
     goal = graph.swing(-0.1, 1, "after")
-    graph.until(lambda: np.abs(graph.last("joint_states") - goal).max() < 0.003)
+    graph.until_at(goal, 0.003)
     assert graph.interrupt(bench.driver) == 0
 
 
@@ -250,16 +250,12 @@ def assert_doctor_names_the_late_camera(bench):
 def test_a_session_in_real_time_from_doctor_to_ctrl_c_and_park(graph, folder):
     bench = Bench(graph, folder, "ros2", late_s={"wrist": -0.6})
     graph.until(lambda: bench.news)
-    terminal, device = pty.openpty()
-    graph.callback(os.close, terminal)
-    graph.callback(os.close, device)
     rig = yaml.safe_load(bench.rig.read_text())
     rig["guards"] |= {"home_speed_rad_s": 1.0, "home_lift_m": 0.02}
     rig["park_rad"] = park = [0.1, 1.4, -1.2, -1.57, 1.3, 0.0]
     bench.rig.write_text(yaml.safe_dump(rig))
     command = graph.node_command("a1_driver.driver_node", robot="a1", rig=str(bench.rig))
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
-    driver = graph.run("setsid", "--ctty", *command, env=bench.environment, **streams)
+    driver, terminal = graph.run_in_terminal(*command, env=bench.environment)
     screen = bytearray()
 
     def shows(text):
@@ -278,7 +274,8 @@ def test_a_session_in_real_time_from_doctor_to_ctrl_c_and_park(graph, folder):
     os.write(terminal, b"p")
     graph.until(lambda: shows(b"The arm is parked"))
     assert graph.until(lambda: driver.poll() is not None) and driver.returncode == 0
-    assert graph.last("joint_states")[:6] == pytest.approx(park, abs=0.01)
+    graph.listen(JointState, TOPICS["joint_states"], 1)  # The arm's own word, with no driver left.
+    graph.until_at(park, 0.01, TOPICS["joint_states"])
 
 
 def test_the_ros1_stand_ins_have_the_vendors_checksums(folder):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import select
 
 import yaml
@@ -18,9 +17,6 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
         rig = yaml.safe_load(bench.rig.read_text())
         rig["guards"] |= {"home_speed_rad_s": 1.0, "home_lift_m": 0.02}
         bench.rig.write_text(yaml.safe_dump(rig))
-        terminal, device = pty.openpty()
-        graph.callback(os.close, terminal)
-        graph.callback(os.close, device)
         arguments = {
             "robot": "a1",
             "rig": bench.rig,
@@ -32,9 +28,8 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
             "slow_query_limit": 0,
         }
         command = ["tfp", "run", "tea_steeping", *(f"{k}:={v}" for k, v in arguments.items())]
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
         environment = {**bench.environment, "TFP_SIM_DOMAIN_ID": "1"}
-        run = graph.run("setsid", "--ctty", *command, env=environment, **streams)
+        run, terminal = graph.run_in_terminal(*command, env=environment)
         screen = bytearray()
 
         def answer(prompt, key):
@@ -58,12 +53,12 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
         answer("SPACE stops", "")
         answer("stand clear", "\n ")  # the stop key outranks an Enter that comes with it
         answer("STOPPED", "")
-        assert not graph.status.enabled
+        assert not graph.next_status().enabled
         screen.extend(b"press Enter to home")  # the question still stands
         start_trial()
         answer("SPACE stops", " ")
         answer("ended early", "")
-        assert not graph.status.enabled
+        assert not graph.next_status().enabled
         answer("Verdict", "f")
         start_trial()
         answer("Enter ends", "\x13\n")  # Ctrl-S must not freeze the terminal
