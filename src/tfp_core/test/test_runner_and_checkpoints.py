@@ -80,6 +80,8 @@ def test_a_failed_query_leaves_the_episode_as_it_was(checkpoint):
         ({"patch": 4, "pooling": "both"}, {}),
         ({"objective": "flow", "points_per_token": 3}, {"time_constants": "softplus"}),
         ({"objective": "noise", "pooling": "keypoints"}, {"kind": "none"}),
+        ({"solver_steps": 1, "blocks": 1, "points_per_token": 16}, {}),
+        ({"solver_steps": 5, "blocks": 3, "temperature": 0.5}, {}),
     ],
 )
 def test_onnx_agrees_with_pytorch_over_an_episode(tmp_path, backbone, memory):

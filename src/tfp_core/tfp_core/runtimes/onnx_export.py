@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from tfp_core.atomic import replacing
+from tfp_core.backbones.diffusion import DiffusionBackbone
+from tfp_core.backbones.diffusion.single_query import SingleQueryBackbone
 from tfp_core.checkpoint import Checkpoint
 
 
@@ -17,7 +20,9 @@ class _FlatQuery(nn.Module):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.policy = checkpoint.policy.cpu()
+        self.policy = copy.deepcopy(checkpoint.policy).cpu()
+        if isinstance(self.policy.backbone, DiffusionBackbone):
+            self.policy.backbone = SingleQueryBackbone(self.policy.backbone)
         self.cameras = [camera.name for camera in checkpoint.info.config.cameras]
 
     def forward(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -53,13 +53,23 @@ class DiffusionBackbone(Backbone):
         return (prediction.float() - self.objective.target(actions, noise)).square()
 
     def sample(self, context: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
-        """Deterministic DDIM steps, which on the straight path are Euler steps."""
         condition = self.native_condition(context) + condition
+        return self.solve(lambda noisy, level, _: self.denoiser(noisy, level, condition), noise)
+
+    @property
+    def solver_levels(self) -> list[float]:
+        return [remaining / self.solver_steps for remaining in range(self.solver_steps, 0, -1)]
+
+    def solve(self, predict: Callable[[Tensor, Tensor, int], Tensor], noise: Tensor) -> Tensor:
+        """Deterministic DDIM steps, which on the straight path are Euler steps.
+
+        `predict` is the denoiser, given the noisy chunks, their level and the step's index.
+        """
         noisy = clean = self.temperature * noise
-        for remaining in range(self.solver_steps, 0, -1):
-            level = torch.full((1,), remaining / self.solver_steps, device=noise.device)
-            clean = self.objective.clean(self.denoiser(noisy, level, condition), noisy, level)
-            if remaining > 1:
+        for step, value in enumerate(self.solver_levels):
+            level = torch.full((1,), value, device=noise.device)
+            clean = self.objective.clean(predict(noisy, level, step), noisy, level)
+            if step < self.solver_steps - 1:
                 signal, spread = self.objective.mix(level)
                 next_signal, next_spread = self.objective.mix(level - 1 / self.solver_steps)
                 noisy = next_signal * clean + next_spread / spread * (noisy - signal * clean)

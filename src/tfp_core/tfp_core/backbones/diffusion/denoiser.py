@@ -37,20 +37,20 @@ class _Block(nn.Module):
             nn.Linear(config.feedforward, config.width),
         )
 
-    def _attend(self, tokens: Tensor) -> Tensor:
-        batch, length, _ = tokens.shape
+    def attend(self, tokens: Tensor) -> Tensor:
+        """`tokens` is (..., length, width)."""
         head_width = self.width // self.heads
-        packed = self.attention_in(tokens).view(batch, length, 3 * self.heads, head_width)
-        query, key, value = packed.transpose(1, 2).split(self.heads, dim=1)
-        weights = (query @ key.transpose(2, 3) * head_width**-0.5).softmax(dim=-1)
-        mixed: Tensor = self.attention_out((weights @ value).transpose(1, 2).flatten(2))
+        packed = self.attention_in(tokens).view(*tokens.shape[:-1], 3 * self.heads, head_width)
+        query, key, value = packed.transpose(-3, -2).split(self.heads, dim=-3)
+        weights = (query @ key.transpose(-2, -1) * head_width**-0.5).softmax(dim=-1)
+        mixed: Tensor = self.attention_out((weights @ value).transpose(-3, -2).reshape_as(tokens))
         return mixed
 
     def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
         shift1, scale1, gate1, shift2, scale2, gate2 = self.modulation(condition).split(
             self.width, dim=-1
         )
-        tokens = tokens + gate1 * self._attend(_modulate(tokens, shift1, scale1, self.width))
+        tokens = tokens + gate1 * self.attend(_modulate(tokens, shift1, scale1, self.width))
         return tokens + gate2 * self.feedforward(_modulate(tokens, shift2, scale2, self.width))
 
 
@@ -75,15 +75,25 @@ class Denoiser(nn.Module):
         self.modulation = _zero_linear(config.width, 2 * config.width)
         self.output = _zero_linear(config.width, self.token_width)
 
-    def forward(self, noisy: Tensor, level: Tensor, condition: Tensor) -> Tensor:
+    def at_level(self, condition: Tensor, level: Tensor) -> Tensor:
+        """What the modulation layers read."""
         angles = level[:, None] * self.frequencies
-        condition = condition + self.level_embedding(torch.cat([angles.sin(), angles.cos()], -1))
-        condition = functional.silu(condition)[:, None]
+        embedded = self.level_embedding(torch.cat([angles.sin(), angles.cos()], -1))
+        return functional.silu(condition + embedded)
+
+    def pack(self, chunks: Tensor) -> Tensor:
+        """Chunks as (Q, tokens, token_width)."""
         if self.padding:
-            noisy = functional.pad(noisy, (0, 0, 0, self.padding))
-        tokens = self.input(noisy.reshape(-1, self.tokens, self.token_width)) + self.positions
+            chunks = functional.pad(chunks, (0, 0, 0, self.padding))
+        return chunks.reshape(-1, self.tokens, self.token_width)
+
+    def unpack(self, points: Tensor) -> Tensor:
+        return points.reshape(-1, self.horizon + self.padding, self.joints)[:, : self.horizon]
+
+    def forward(self, noisy: Tensor, level: Tensor, condition: Tensor) -> Tensor:
+        condition = self.at_level(condition, level)[:, None]
+        tokens = self.input(self.pack(noisy)) + self.positions
         for block in self.blocks:
             tokens = block(tokens, condition)
         shift, scale = self.modulation(condition).split(self.width, dim=-1)
-        points: Tensor = self.output(_modulate(tokens, shift, scale, self.width))
-        return points.reshape(-1, self.horizon + self.padding, self.joints)[:, : self.horizon]
+        return self.unpack(self.output(_modulate(tokens, shift, scale, self.width)))
