@@ -131,15 +131,6 @@ class Graph(contextlib.ExitStack):
     def last(self, topic):
         return np.array(self.heard[topic][-1].position)
 
-    def until_at(self, pose, tolerance, topic="joint_states"):
-        """Wait for the first joints to read `pose`. The topic may lag behind the status."""
-
-        def there():
-            position = self.last(topic)[: len(pose)] if self.heard[topic] else ()
-            return len(position) and np.abs(position - pose).max() <= tolerance
-
-        self.until(there)
-
     @property
     def now_ns(self):
         return stamp_ns(self.heard["joint_commands"][-1].header.stamp)

@@ -119,7 +119,9 @@ def test_episode_ends_teleoperation_homing_and_stops(graph):
     graph.until(lambda: graph.status.reason == "teleoperation stopped")
     assert graph.trigger("home").success
     graph.until(lambda: details(graph.status)["pose"] == "home")
-    graph.until_at(a1.HOME, 2e-3)
+    arrived_ns = stamp_ns(graph.status.header.stamp)  # The joints' topic may have a backlog.
+    graph.until(lambda: stamp_ns(graph.heard["joint_states"][-1].header.stamp) >= arrived_ns)
+    assert graph.last("joint_states") == pytest.approx(a1.HOME, abs=2e-3)
     assert graph.trigger("stop").success
     graph.until(lambda: graph.status.state == "locked")
     assert "not enabled" in graph.trigger("park").message

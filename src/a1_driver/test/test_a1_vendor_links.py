@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from rclpy.action import ActionClient
@@ -212,7 +213,7 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
     assert graph.status.state == "fault" and "not enabled" in details(graph.status)["last_refusal"]
     graph.enable()
     goal = graph.swing(-0.1, 1, "after")
-    graph.until_at(goal, 0.003)
+    graph.until(lambda: np.abs(graph.last("joint_states") - goal).max() < 0.003)
     assert graph.interrupt(bench.driver) == 0
 
 
@@ -275,7 +276,8 @@ def test_a_session_in_real_time_from_doctor_to_ctrl_c_and_park(graph, folder):
     graph.until(lambda: shows(b"The arm is parked"))
     assert graph.until(lambda: driver.poll() is not None) and driver.returncode == 0
     graph.listen(JointState, TOPICS["joint_states"], 1)  # The arm's own word, with no driver left.
-    graph.until_at(park, 0.01, TOPICS["joint_states"])
+    graph.until(lambda: graph.heard[TOPICS["joint_states"]])
+    assert graph.last(TOPICS["joint_states"])[:6] == pytest.approx(park, abs=0.01)
 
 
 def test_the_ros1_stand_ins_have_the_vendors_checksums(folder):
