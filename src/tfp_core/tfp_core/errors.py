@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
+
+# All of C0 and C1 but tab and newline, and the marks that reverse the direction of what follows.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class TfpError(Exception):
@@ -13,6 +18,21 @@ class TfpError(Exception):
 
     Commands and nodes print it without a traceback and exit with status 2.
     """
+
+
+class WriteError(TfpError, OSError):
+    """A file cannot be written. Callers that catch `OSError` catch this too."""
+
+    def __init__(self, path: Path, cause: OSError) -> None:
+        super().__init__(cause.errno, cause.strerror or str(cause), str(path))
+
+    def __str__(self) -> str:
+        return f"{self.filename}: cannot be written: {self.strerror}. Check the disk and folder."
+
+
+def printable(text: str) -> str:
+    """`text` with the control characters that a terminal would obey written out, as in \\x1b."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

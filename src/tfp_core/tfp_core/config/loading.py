@@ -114,9 +114,12 @@ def _locate(name: str | Path, folder: Path) -> Path:
         return path
     if str(name) in shipped_tasks():
         return CONFIG_DIR / f"{name}.yaml"
+    recipes = {recipe.stem: recipe for recipe in CONFIG_DIR.glob("recipes/*.yaml")}
+    if str(name) in recipes:
+        return recipes[str(name)]
     raise TfpError(
         f"'{name}' is neither a config file nor a shipped task. "
-        f"{suggest(str(name), shipped_tasks())}"
+        f"{suggest(str(name), [*shipped_tasks(), *recipes])}"
     )
 
 
