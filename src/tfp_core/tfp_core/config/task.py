@@ -8,9 +8,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
+from tfp_core.config.environment import EnvironmentConfig
 from tfp_core.config.model import ModelConfig
 from tfp_core.config.section import Section
 from tfp_core.config.training import TrainingConfig
+from tfp_core.errors import suggest
 
 CONFIG_FORMAT = 1
 
@@ -39,6 +41,7 @@ Topic = Annotated[str, AfterValidator(_relative_topic)]
 Name = Annotated[str, AfterValidator(_plain_name)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Pixels = Annotated[int, Field(ge=24, le=1024)]
+StampOffset = Annotated[float, Field(ge=-10, le=10)]
 
 
 class CameraConfig(Section):
@@ -51,6 +54,12 @@ class CameraConfig(Section):
         (0.0, 0.0, 1.0, 1.0), description="Left, top, right, bottom, as fractions of the frame."
     )
     size: tuple[Pixels, Pixels] = Field((96, 96), description="Width and height after resizing.")
+    bits: int | None = Field(
+        None, ge=8, le=16, description="How many low bits of its 16-bit samples the camera uses."
+    )
+    stamp_offset_s: StampOffset = Field(
+        0.0, description="How much later than its capture a frame is stamped. It is subtracted."
+    )
 
     @model_validator(mode="after")
     def _crop_has_area(self) -> CameraConfig:
@@ -58,6 +67,22 @@ class CameraConfig(Section):
         if left >= right or top >= bottom:
             raise ValueError(f"crop {list(self.crop)} is empty; give left, top, right, bottom")
         return self
+
+
+class CommandsConfig(Section):
+    """How recorded commands become labels, which have the unit and the clock of the states."""
+
+    joints: dict[Topic, tuple[str, ...]] = Field(
+        {}, description="By action topic, the joints that its values stand for, in their order."
+    )
+    scale: dict[str, float] = Field({}, description="By joint, a factor for its commands.")
+    offset: dict[str, float] = Field({}, description="By joint, what is added after the factor.")
+    stamp_offset_s: StampOffset = Field(
+        0.0, description="How much later than it was given a command is stamped. It is subtracted."
+    )
+
+    def __hash__(self) -> int:  # keeps a whole config hashable
+        return hash(tuple(frozenset(part.items()) for part in (self.joints, self.scale)))
 
 
 class RobotConfig(Section):
@@ -71,12 +96,35 @@ class RobotConfig(Section):
         "commands", description="Label from `action_topics`, or from where the joints went."
     )
     action_topics: tuple[Topic, ...] = Field(
-        ("joint_commands",), min_length=1, description="`JointState` topics of commands."
+        ("joint_commands",),
+        min_length=1,
+        description="Topics of commands: `JointState`, `JointTrajectory`, or floats from `std_msgs`.",
     )
+    commands: CommandsConfig = CommandsConfig()
 
     @model_validator(mode="after")
     def _joints_are_unique(self) -> RobotConfig:
         _require_unique("joint", self.joints)
+        return self
+
+    @model_validator(mode="after")
+    def _commands_name_what_exists(self) -> RobotConfig:
+        rules = self.commands
+        for key, what, names, known in (
+            ("scale", "joints", rules.scale, self.joints),
+            ("offset", "joints", rules.offset, self.joints),
+            ("joints", "action_topics", rules.joints, self.action_topics),
+        ):
+            for name in names:
+                if name not in known:
+                    raise ValueError(
+                        f"commands.{key}: '{name}' is not in robot.{what}. {suggest(name, known)}"
+                    )
+        # Other names are allowed: they stand for values that the policy does not use.
+        listed = [name for names in rules.joints.values() for name in names]
+        _require_unique("commands.joints: joint", [name for name in listed if name in self.joints])
+        if 0 in rules.scale.values():
+            raise ValueError("commands.scale: a factor of 0 would erase a joint's commands")
         return self
 
 
@@ -96,6 +144,9 @@ class TaskConfig(Section):
     name: Name = Field(description="The task's name.")
     instruction: str = Field("", description="The task in words.")
     scene: str | None = Field(None, description="Simulator scene, if the task has one.")
+    environment: EnvironmentConfig | None = Field(
+        None, description="A Gymnasium environment that `tfp evaluate` scores the policy in."
+    )
     max_duration_s: float = Field(20.0, gt=0, description="An episode ends after this long.")
     holds_s: tuple[Annotated[float, Field(gt=0)], ...] = Field(
         (), description="The task's timed intervals, in order."

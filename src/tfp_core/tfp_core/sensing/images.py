@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tfp_core.config import CameraConfig
 from tfp_core.errors import TfpError, suggest
+from tfp_core.sensing.rvl import decode_rvl
 
 MAX_IMAGE_PIXELS = 64_000_000  # 8K video has 33 million
 DEPTH_WHITE_M = 5.0  # depth becomes grey on one fixed scale, so that frames stay comparable
@@ -46,7 +47,10 @@ _LAYOUTS: dict[str, tuple[str, int, int | None]] = {
 _METRES_PER_UNIT = {"16uc1": 0.001, "32fc1": 1.0}
 _PNG = b"\x89PNG\r\n\x1a\n"
 _DEPTH_HEADER = struct.Struct("<iff")
+_RVL_SIZE = struct.Struct("<II")
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+Samples = tuple[NDArray[Any], str]  # as the camera gave them, and their encoding
 
 
 def _check_size(width: int, height: int) -> None:
@@ -65,8 +69,11 @@ def _octets(data: Any) -> NDArray[np.uint8]:
     return np.frombuffer(data, np.uint8)
 
 
-def _to_rgb(pixels: NDArray[Any], encoding: str) -> NDArray[np.uint8]:
-    if encoding in _METRES_PER_UNIT:
+def to_rgb(pixels: NDArray[Any], encoding: str, bits: int | None = None) -> NDArray[np.uint8]:
+    """Samples as RGB. With `bits`, 16-bit ones are a brightness of that depth, even as 16UC1."""
+    if bits is not None and pixels.dtype.itemsize == 2:
+        pixels = np.minimum(pixels >> (bits - 8), 255).astype(np.uint8)
+    elif encoding in _METRES_PER_UNIT:
         metres = np.nan_to_num(pixels.astype(np.float32), posinf=0) * _METRES_PER_UNIT[encoding]
         pixels = np.rint(np.clip(metres, 0, DEPTH_WHITE_M) * (255 / DEPTH_WHITE_M)).astype(np.uint8)
     elif pixels.dtype.itemsize == 2:
@@ -80,7 +87,7 @@ def _to_rgb(pixels: NDArray[Any], encoding: str) -> NDArray[np.uint8]:
     return np.ascontiguousarray(rgb, np.uint8)
 
 
-def _decode_raw(message: Any) -> NDArray[np.uint8]:
+def _raw_samples(message: Any) -> Samples:
     encoding = message.encoding.lower()
     if encoding not in _LAYOUTS:
         raise TfpError(f"image encoding '{encoding}' is not read. {suggest(encoding, _LAYOUTS)}")
@@ -97,7 +104,7 @@ def _decode_raw(message: Any) -> NDArray[np.uint8]:
             f"{len(data)} bytes. Check the camera's driver."
         )
     strides = (step, channels * sample.itemsize, sample.itemsize)
-    return _to_rgb(np.ndarray((height, width, channels), sample, data, 0, strides), encoding)
+    return np.ndarray((height, width, channels), sample, data, 0, strides), encoding
 
 
 def _stated_size(data: bytes) -> tuple[int, int]:
@@ -119,38 +126,60 @@ def _stated_size(data: bytes) -> tuple[int, int]:
     raise TfpError("the JPEG image is cut short. Check the camera's cable and driver.")
 
 
-def _decode_compressed(message: Any) -> NDArray[np.uint8]:
-    original, _, stored = (part.strip() for part in message.format.lower().partition(";"))
-    data = _octets(message.data).tobytes()
-    depth = "compresseddepth" in stored and original in _METRES_PER_UNIT
-    header, data = (
-        (data[: _DEPTH_HEADER.size], data[_DEPTH_HEADER.size :]) if depth else (b"", data)
-    )
+def _picture_file(data: bytes, name: str) -> NDArray[Any]:
     _check_size(*_stated_size(data))
     try:
-        pixels: Any = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
     if pixels is None:
-        raise TfpError(f"the '{message.format}' image is damaged. Check the camera's driver.")
+        raise TfpError(f"the '{name}' image is damaged. Check the camera's driver.")
+    return pixels
+
+
+def _rvl_picture(data: bytes) -> NDArray[np.uint16]:
+    width, height = _RVL_SIZE.unpack_from(data.ljust(_RVL_SIZE.size, b"\0"))
+    _check_size(width, height)
+    return decode_rvl(data[_RVL_SIZE.size :], width * height).reshape(height, width)
+
+
+def _compressed_samples(message: Any) -> Samples:
+    original, _, stored = (part.strip() for part in message.format.lower().partition(";"))
+    data = _octets(message.data).tobytes()
+    depth = "compresseddepth" in stored
+    header, data = (
+        (data[: _DEPTH_HEADER.size], data[_DEPTH_HEADER.size :]) if depth else (b"", data)
+    )
+    pixels = _rvl_picture(data) if "rvl" in stored else _picture_file(data, message.format)
     if pixels.ndim == 2:
         if depth and original == "32fc1":  # stored as quantised inverse depth
             _, scale, offset = _DEPTH_HEADER.unpack(header)
             with np.errstate(divide="ignore", invalid="ignore"):
                 pixels = np.where(pixels > 0, scale / (pixels.astype(np.float32) - offset), 0)
         mosaic_or_depth = original in _LAYOUTS and _LAYOUTS[original][1] == 1
-        return _to_rgb(pixels, original if mosaic_or_depth else "mono8")
+        return pixels, original if mosaic_or_depth else "mono8"
     # image_transport names the channel order that it handed to OpenCV's encoder.
     order = "rgb" if "compressed rgb" in stored else "bgr"
-    return _to_rgb(pixels, f"{order}{'a' if pixels.shape[2] == 4 else ''}8")
+    return pixels, f"{order}{'a' if pixels.shape[2] == 4 else ''}8"
 
 
-def decode_image(message: Any) -> NDArray[np.uint8]:
+def image_samples(message: Any) -> Samples:
+    """What an `Image` or `CompressedImage` holds, for `to_rgb`."""
+    return _raw_samples(message) if hasattr(message, "encoding") else _compressed_samples(message)
+
+
+def brightest_wide_sample(pixels: NDArray[Any], encoding: str) -> int | None:
+    """The largest sample of a 16-bit picture. None for any other picture, and for depth."""
+    is_wide = pixels.dtype.itemsize == 2 and encoding not in _METRES_PER_UNIT
+    return int(pixels.max()) if is_wide else None
+
+
+def decode_image(message: Any, bits: int | None = None) -> NDArray[np.uint8]:
     """An `Image` or `CompressedImage` as (height, width, 3) RGB. May share the message's memory.
 
-    A `TfpError` gives the cause; the caller knows the topic, and puts it in front.
+    `bits` is the camera's. A `TfpError` gives the cause; the caller puts the topic in front.
     """
-    return _decode_raw(message) if hasattr(message, "encoding") else _decode_compressed(message)
+    return to_rgb(*image_samples(message), bits)
 
 
 def prepare_image(rgb: NDArray[np.uint8], camera: CameraConfig) -> NDArray[np.uint8]:

@@ -39,6 +39,11 @@ def cdr_stamp_ns(data: bytes | memoryview) -> int:
     return int(sec * NS_PER_S + nanosec)
 
 
+def capture_ns(stamp_ns: int, stamp_offset_s: float) -> int:
+    """When a message was captured, given its stream's `stamp_offset_s`. No stamp stays none."""
+    return stamp_ns - to_ns(stamp_offset_s) if stamp_ns > 0 else stamp_ns
+
+
 class StampGuard:
     """Admits one stream's stamps only while they advance, and counts the rest by cause.
 
