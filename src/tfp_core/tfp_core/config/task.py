@@ -98,7 +98,7 @@ class RobotConfig(Section):
     action_topics: tuple[Topic, ...] = Field(
         ("joint_commands",),
         min_length=1,
-        description="Topics of commands: `JointState`, `JointTrajectory`, or floats from `std_msgs`.",
+        description="Commands, as `JointState`, `JointTrajectory` or floats from `std_msgs`.",
     )
     commands: CommandsConfig = CommandsConfig()
 
