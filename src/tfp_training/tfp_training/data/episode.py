@@ -30,6 +30,9 @@ class Episode:
     action_stamps_ns: NDArray[np.int64]  # (M,), increasing
     actions: NDArray[np.float32]  # (M, J)
     warnings: tuple[str, ...] = ()
+    # Times between the first and the last action in which the arm moved without recorded commands.
+    unlabelled_ns: tuple[tuple[int, int], ...] = ()
+    actuation_delay_s: float | None = None  # as the driver reported it during the take
 
     def __len__(self) -> int:
         return len(self.stamps_ns)
@@ -44,14 +47,25 @@ class Episode:
 
     def lagged(self, lag_s: float) -> Episode:
         """With each action stamped when the arm got there, which is what a chunk's times mean."""
-        return replace(self, action_stamps_ns=self.action_stamps_ns + to_ns(lag_s))
+        lag_ns = to_ns(lag_s)
+        return replace(
+            self,
+            action_stamps_ns=self.action_stamps_ns + lag_ns,
+            unlabelled_ns=tuple((a + lag_ns, b + lag_ns) for a, b in self.unlabelled_ns),
+        )
 
     def actions_at(
         self, stamps_ns: NDArray[np.int64]
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Interpolate actions at stamps of any shape S: (*S, J), and (*S,) False past the end."""
+        """Interpolate actions at stamps of any shape S: (*S, J), and (*S,) which are labels.
+
+        There is no label before the first action, after the last, or in `unlabelled_ns`.
+        """
         start_ns = self.action_stamps_ns[0]
         known = (self.action_stamps_ns - start_ns).astype(np.float64)
         wanted = (stamps_ns - start_ns).astype(np.float64)
         columns = [np.interp(wanted, known, column) for column in self.actions.T]
-        return np.stack(columns, axis=-1).astype(np.float32), wanted <= known[-1]
+        labelled = (wanted >= 0) & (wanted <= known[-1])
+        for first_ns, last_ns in self.unlabelled_ns:
+            labelled &= (stamps_ns <= first_ns) | (stamps_ns >= last_ns)
+        return np.stack(columns, axis=-1).astype(np.float32), labelled
