@@ -11,14 +11,29 @@ from tfp_core.errors import TfpError
 
 MS = 1_000_000
 WALL_OFFSET = 1_800_000_000_000 * MS
+OPENCV_CAPTURE = cv2.VideoCapture
+MJPG, YUYV = (cv2.VideoWriter.fourcc(*code) for code in ("MJPG", "YUYV"))
+# A manual control is refused unless its switch has this value.
+SWITCHES = {
+    cv2.CAP_PROP_EXPOSURE: (cv2.CAP_PROP_AUTO_EXPOSURE, 1),
+    cv2.CAP_PROP_WB_TEMPERATURE: (cv2.CAP_PROP_AUTO_WB, 0),
+}
 
 
 class V4l2:
-    """OpenCV's capture of a 25 Hz camera with four buffers, on a simulated clock."""
+    """OpenCV's capture of a 25 Hz camera with four buffers, on a simulated clock.
+
+    Each call goes first to a real capture with no device, which checks the arguments.
+    """
 
     def __init__(self):
         self.now_ns, self.due_ns, self.queue, self.buffer_ns = 1000 * MS, 1040 * MS, [], 0
-        self.values, self.fixed, self.released = {}, {}, False
+        self.values, self.fixed, self.released = {cv2.CAP_PROP_FOURCC: YUYV}, {}, False
+        self.formats = {MJPG, YUYV}
+
+    def open(self, *arguments):
+        self.real = OPENCV_CAPTURE(*arguments)
+        return self
 
     def pass_time(self, duration_ns):
         self.now_ns += duration_ns
@@ -27,21 +42,30 @@ class V4l2:
                 self.queue.append(self.due_ns - 30 * MS)
             self.due_ns += 40 * MS
 
-    def grab(self):
+    def grab(self, *arguments):
+        self.real.grab(*arguments)
         if not self.queue:
             self.pass_time(self.due_ns - self.now_ns)
         self.buffer_ns = self.queue.pop(0)
         return True
 
-    def retrieve(self):
+    def retrieve(self, *arguments):
+        self.real.retrieve(*arguments)
         return True, picture(1)[..., ::-1].copy()
 
     def set(self, control, value):
-        self.values[control] = value
+        self.real.set(control, value)
+        if control == cv2.CAP_PROP_FOURCC and value not in self.formats:
+            return False
+        if control in SWITCHES and self.values.get(SWITCHES[control][0]) != SWITCHES[control][1]:
+            return False
+        self.values[control] = round(value)
         return True
 
     def get(self, control):
-        return {cv2.CAP_PROP_POS_MSEC: self.buffer_ns / MS, **self.values, **self.fixed}[control]
+        self.real.get(control)
+        values = {cv2.CAP_PROP_POS_MSEC: self.buffer_ns / MS, **self.values, **self.fixed}
+        return float(values.get(control, -1))
 
     def isOpened(self):  # noqa: N802
         return True
@@ -53,7 +77,7 @@ class V4l2:
 @pytest.fixture
 def camera(monkeypatch):
     camera = V4l2()
-    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: camera)
+    monkeypatch.setattr(cv2, "VideoCapture", camera.open)
     clock = SimpleNamespace(
         monotonic_ns=lambda: camera.now_ns, time_ns=lambda: camera.now_ns + WALL_OFFSET
     )
@@ -120,6 +144,13 @@ def test_a_setting_that_the_driver_silently_changes_is_an_error(camera, control,
     assert camera.released
 
 
+def test_a_pixel_format_that_the_camera_lacks_is_an_error(camera):
+    camera.formats = {YUYV}
+    with pytest.raises(TfpError, match=r"does not send MJPG\. Set `pixel_format`"):
+        open_usb()
+    assert open_usb(pixel_format="YUYV").read() is not None
+
+
 def test_real_opencv_refuses_a_device_that_is_no_camera():
     with pytest.raises(TfpError, match="/dev/null does not open as a camera"):
         open_usb()
@@ -141,6 +172,16 @@ def test_a_missing_realsense_is_found_out_without_starting_a_pipeline(rs, monkey
     monkeypatch.setattr(rs, "pipeline", None)
     with pytest.raises(TfpError, match="no RealSense"):
         open_source(CameraSection(kind="realsense", device="000000000000"), reset=False)
+
+
+@pytest.mark.parametrize("typed", ["048122071136", 48122071136, 48122071136.0])
+def test_a_serial_number_finds_its_camera_even_if_it_came_as_a_number(rs, monkeypatch, typed):
+    devices = [rs.software_device() for _ in range(2)]
+    for device, serial in zip(devices, ("948122071136", "048122071136"), strict=True):
+        device.register_info(rs.camera_info.serial_number, serial)
+    monkeypatch.setattr(rs, "context", lambda: SimpleNamespace(query_devices=lambda: devices))
+    section = CameraSection(kind="realsense", device=typed)
+    assert realsense._find_device(rs, section.device) is devices[1]
 
 
 def test_a_missing_or_damaged_recording_is_named_and_left_alone(rs, tmp_path):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tfp_core.config import Section
 
@@ -21,7 +21,6 @@ class CameraSection(Section):
     )
     device: str = Field(
         "",
-        coerce_numbers_to_str=True,
         description="RealSense serial number or recording, V4L2 path, or the external topic.",
     )
     size: tuple[Pixels, Pixels] = Field((640, 480), description="Width and height.")
@@ -43,6 +42,13 @@ class CameraSection(Section):
     )
     reconnect_s: float = Field(20.0, ge=0, description="How long to try to get a lost camera back.")
     jpeg_quality: int = Field(95, ge=1, le=100, description="For a `compressed` camera.")
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _serial_number_as_text(cls, value: Any) -> Any:
+        """Unquoted, it comes as an integer, or from `-p device:=048122071136` as a float."""
+        is_whole = type(value) is int or (type(value) is float and value.is_integer())
+        return str(int(value)) if is_whole else value
 
     @model_validator(mode="after")
     def _settings_can_take_effect(self) -> CameraSection:

@@ -15,6 +15,7 @@ from tfp_core.errors import TfpError, import_extra
 
 _RECORDINGS = (".db3", ".bag")
 _RESET_WAIT_S = 10.0
+_SERIAL_DIGITS = 12
 _MAX_READOUT_LAG_US = 500_000
 
 
@@ -42,6 +43,8 @@ def _find_device(rs: Any, serial: str) -> Any:
         ) from error
     if not devices:
         raise TfpError("no RealSense camera is connected. Plug it into a USB 3 port.")
+    if serial.isdecimal() and serial not in devices:
+        serial = serial.zfill(_SERIAL_DIGITS)  # Read as a number, it lost its leading zeros.
     if serial in devices or (not serial and len(devices) == 1):
         return devices[serial or next(iter(devices))]
     cause = f"no RealSense has the serial number {serial}" if serial else "several are connected"

@@ -57,18 +57,25 @@ class UsbSource:
 
     def _set_mode(self) -> None:
         section = self._section
-        self._camera.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*section.pixel_format))
+        fourcc = cv2.VideoWriter.fourcc(*section.pixel_format)
+        self._camera.set(cv2.CAP_PROP_FOURCC, fourcc)
         self._camera.set(cv2.CAP_PROP_BUFFERSIZE, BUFFERS)
         controls = (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS)
         for control, value in zip(controls, (*section.size, section.rate_hz), strict=True):
             self._camera.set(control, value)
         # The driver takes its nearest mode without a word.
         width, height, rate = (self._camera.get(control) for control in controls)
+        listing = f"v4l2-ctl --list-formats-ext -d {section.device}"
+        # Read last, since OpenCV may fall back to another format whenever the size changes.
+        if self._camera.get(cv2.CAP_PROP_FOURCC) != fourcc:
+            raise TfpError(
+                f"it does not send {section.pixel_format}. Set `pixel_format` from: {listing}"
+            )
         if (width, height) != section.size or abs(rate / section.rate_hz - 1) > _TOLERANCE:
             raise TfpError(
                 f"it gives {width:g}x{height:g} at {rate:g} Hz, not {section.size[0]}x"
                 f"{section.size[1]} at {section.rate_hz} Hz. Set `size`, `rate_hz` and "
-                f"`pixel_format` from: v4l2-ctl --list-formats-ext -d {section.device}"
+                f"`pixel_format` from: {listing}"
             )
 
     def _set_controls(self) -> None:
@@ -76,7 +83,7 @@ class UsbSource:
         exposure_s, kelvin = self._section.exposure_s, self._section.white_balance_k
         mode = _AUTO_EXPOSURE if exposure_s is None else _MANUAL_EXPOSURE
         self._camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode)
-        self._camera.set(cv2.CAP_PROP_AUTO_WB, kelvin is None)
+        self._camera.set(cv2.CAP_PROP_AUTO_WB, int(kelvin is None))
         if exposure_s is not None:
             self._lock("exposure_s", cv2.CAP_PROP_EXPOSURE, round(exposure_s / UVC_EXPOSURE_UNIT_S))
         if kelvin is not None:
