@@ -1,8 +1,6 @@
 """Each way of driving, against the driver's own motion code, in simulated time."""
 
 import math
-import os
-import struct
 
 import numpy as np
 import pytest
@@ -15,7 +13,6 @@ from tfp_core.motion import Follower
 from tfp_recorder.parameters import TeleopSettings
 from tfp_recorder.teleop.controls import make_control
 from tfp_recorder.teleop.gamepad import Gamepad
-from tfp_recorder.teleop.joystick_device import JoystickDevice
 from tfp_recorder.teleop.leader import LeaderPose, pose_from_joints
 from tfp_sim import a1
 
@@ -57,6 +54,11 @@ class Arm:
         order = ("left", "forward", "lt", "turn", "up", "rt", "cross_left", "cross_up")
         state = [axes.get(name, 0.0) for name in order], [i in buttons for i in range(11)]
         self.run(seconds, lambda: self.pad.update(*state, self.now_s))
+
+    def grip(self):
+        self.hold_pad(0.1)
+        self.hold_pad(0.1, [LB])
+        assert self.control.engaged
 
     def lead(self, seconds, angles, opening=0.5):
         pose = LeaderPose(np.zeros(6) + angles, opening)
@@ -102,7 +104,7 @@ def test_keys_pressed_while_the_arm_is_locked_are_forgotten():
 
 def test_jogging_slides_along_the_table_and_stores_no_motion():
     arm = Arm(teleop="gamepad")
-    arm.hold_pad(0.1)
+    arm.grip()
     arm.hold_pad(4, [LB], up=-1)
     low = arm.tool
     assert 0 < low[2] < 0.005
@@ -114,7 +116,7 @@ def test_jogging_slides_along_the_table_and_stores_no_motion():
 def test_jogging_leaves_the_folded_pose():
     arm = Arm(np.zeros(7), teleop="gamepad")
     start = arm.tool
-    arm.hold_pad(0.1)
+    arm.grip()
     arm.hold_pad(1, [LB], forward=1, up=1)
     arm.hold_pad(0.5, [LB])
     # The wrist is singular here, so keeping the tool's direction costs some speed.
@@ -133,8 +135,7 @@ def test_a_jog_does_not_run_away_from_an_arm_that_is_stuck():
 @given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 1])] * 5, st.booleans()), max_size=4))
 def test_any_stick_movement_stays_within_the_limits(moves):
     arm = Arm(teleop="gamepad", jog_speed_m_s=0.5, jog_turn_rad_s=2)
-    arm.hold_pad(0.1)
-    arm.hold_pad(0.1, [LB])
+    arm.grip()
     for left, forward, turn, up, grip, tilt in moves:
         sticks = {"left": left, "forward": forward, "turn": turn, "up": up, "cross_up": grip}
         arm.hold_pad(1.5, [LB, RB] if tilt else [LB], **sticks)
@@ -158,7 +159,7 @@ def test_the_gamepad_drives_only_while_the_dead_man_is_held():
 @pytest.mark.parametrize("cause", ["unplugged", "locked"])
 def test_after_an_interruption_the_dead_man_must_be_pressed_afresh(cause):
     arm = Arm(teleop="gamepad")
-    arm.hold_pad(0.1)
+    arm.grip()
     arm.hold_pad(0.3, [LB], forward=1)
     if cause == "unplugged":
         arm.run(0.32)
@@ -169,10 +170,9 @@ def test_after_an_interruption_the_dead_man_must_be_pressed_afresh(cause):
     assert not arm.control.engaged
     sent = len(arm.targets)
     arm.hold_pad(0.5, [LB], forward=1)
-    assert len(arm.targets) == sent
-    arm.hold_pad(0.1)
     arm.hold_pad(0.1, [LB])
-    assert arm.control.engaged
+    assert len(arm.targets) == sent
+    arm.grip()
 
 
 def test_buttons_act_once_and_the_risky_ones_not_while_driving():
@@ -184,19 +184,30 @@ def test_buttons_act_once_and_the_risky_ones_not_while_driving():
     assert Gamepad("sdl").update([], [0, 0, 0, 0, 1], 0) == ["discard"]
 
 
-def test_the_device_reads_as_joy_node_would_and_notices_unplugging(tmp_path):
-    path = tmp_path / "js0"
-    device = JoystickDevice(str(path))
-    assert device.read(0) == [] and "Plug it in" in device.problem
-    os.mkfifo(path)
-    kernel = os.open(path, os.O_RDWR)
-    # The stick forward as it is opened, then A pressed and released.
-    for value, kind, number in ((-32767, 0x82, 1), (1, 1, 0), (0, 1, 0)):
-        os.write(kernel, struct.pack("IhBB", 0, value, kind, number))
-    assert [(axes[1], buttons[0]) for axes, buttons in device.read(2)] == [(1, 1), (1, 0), (1, 0)]
-    assert len(device.read(3)) == 1  # a pad at rest sends nothing, but is still there
-    os.close(kernel)
-    assert device.read(4) == [] and "unplugged" in device.problem
+def test_the_gamepad_engages_only_with_its_sticks_centred():
+    arm = Arm(teleop="gamepad")
+    arm.hold_pad(0.1)
+    arm.hold_pad(0.5, [LB], up=1)  # as a resting trigger reads
+    assert (arm.targets, arm.control.hint) == ([], "centre the sticks")
+    arm.hold_pad(0.1, [LB])
+    assert arm.control.engaged
+
+
+@pytest.mark.parametrize(
+    ("layout", "axes", "buttons"),
+    [
+        ("xbox", 8, 15),  # joy_node with a Bluetooth Xbox pad, whose LB is 6 and RB is 7
+        ("xbox", 8, 16),
+        ("xbox", 6, 21),  # game_controller_node
+        ("playstation", 8, 11),
+        ("sdl", 8, 15),
+    ],
+)
+def test_joy_from_a_pad_with_other_numbers_presses_nothing(layout, axes, buttons):
+    pad, state = Gamepad(layout), ([0.0] * axes, [i in (6, 7) for i in range(buttons)])
+    assert pad.update(*state, 0) == []
+    assert not pad.connected(0)
+    assert "gamepad_layout:=sdl" in pad.misfit(*state)
 
 
 @settings(max_examples=10)

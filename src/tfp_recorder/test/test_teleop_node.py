@@ -70,16 +70,25 @@ def driver(tmp_path, request):
 
 
 def test_joy_jogs_and_presses_buttons_and_its_silence_holds(driver):
+    pytest.importorskip("sdl2", reason="needs the 'gamepad' extra")
     bench = driver.bench
     bench.start("tfp_recorder.teleop_node", teleop="gamepad", gamepad_device=f"{bench.folder}/js0")
     wait_for(lambda: "No gamepad" in (driver.teleop("problem") or ""), "the missing pad's report")
     joy = bench.node.create_publisher(Joy, "joy", qos.BEST_EFFORT)
     start = a1.tool_position(driver.joints)
 
-    def squeeze():
+    driver.streams[joy] = Joy(axes=[0.0] * 8, buttons=[int(i == 6) for i in range(15)])
+    wait_for(lambda: "15 buttons" in driver.teleop("problem"), "the other layout's report")
+    assert TELEOP_BUTTONS not in bench.latest
+
+    def grip():
         driver.streams[joy] = Joy(buttons=[0])
         wait_for(lambda: not driver.teleop("problem"), "the pad")
         joy.publish(Joy(buttons=[0]))
+        driver.streams[joy] = Joy(buttons=[0, 0, 0, 0, 1])
+
+    def squeeze():
+        driver.until(lambda: driver.teleop("state") == "driving", "the dead-man", grip)
         driver.streams[joy] = Joy(axes=[0.0, 0.0, 0.0, 0.0, 1.0], buttons=[0, 0, 1, 0, 1])
 
     driver.until(lambda: a1.tool_position(driver.joints)[2] > start[2] + 0.02, "a rise", squeeze)

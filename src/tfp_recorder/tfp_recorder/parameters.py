@@ -68,10 +68,12 @@ class TeleopSettings(Section):
     jog_speed_m_s: float = Field(0.15, gt=0, le=0.5, description="The tool's top jogging speed.")
     jog_turn_rad_s: float = Field(0.8, gt=0, le=2, description="The tool's top turning speed.")
     gamepad_device: str = Field(
-        "/dev/input/js0", description="Read directly while nothing publishes `joy`."
+        "", description="The pad to read while nothing publishes `joy`. Default: the first found."
     )
     gamepad_layout: Literal["xbox", "playstation", "sdl"] = Field(
-        "xbox", description="`xbox`, `playstation`, or `sdl` for ROS's `game_controller_node`."
+        "xbox",
+        description="Of `joy` only: `xbox` (wired), `playstation`, or `sdl` for ROS's "
+        "`game_controller_node`.",
     )
     deadman: Literal["none", "key", "gamepad"] = Field(
         "none",

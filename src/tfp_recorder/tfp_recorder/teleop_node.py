@@ -23,8 +23,8 @@ from tfp_recorder.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, to_s
 from tfp_recorder.teleop.calibration import load_calibration
 from tfp_recorder.teleop.controls import Joints, KeyboardControl, LeaderControl, make_control
 from tfp_recorder.teleop.gamepad import Gamepad
-from tfp_recorder.teleop.joystick_device import JoystickDevice
 from tfp_recorder.teleop.leader import pose_from_joints
+from tfp_recorder.teleop.pad_device import PadDevice
 from tfp_recorder.teleop.servo_leader import ServoLeader
 from tfp_ros import qos
 from tfp_ros.convert import to_header, to_joint_state
@@ -49,11 +49,12 @@ class TeleopNode(Node):
         settings = self._settings = declare_parameters(self, TeleopParameters)
         self._pad = Gamepad(settings.gamepad_layout)
         self._control = make_control(settings, rig_for(settings.robot, settings.rig), self._pad)
-        self._device: JoystickDevice | None = None
+        self._device: PadDevice | None = None
         self._servos: ServoLeader | None = None
         self._commanded: Joints | None = None
         self._commanded_s = self._joy_s = -math.inf
         self._ready, self._last_ns, self._topic_problem = False, 0, ""
+        self._joy_problem = ""
 
         self._inbox = Inbox(self)
         self._inbox.add("joint_commands", JointState, 1)
@@ -61,7 +62,7 @@ class TeleopNode(Node):
         self._inbox.add(TELEOP_KEYS, String, 50)
         if "gamepad" in (settings.teleop, settings.deadman):
             self._inbox.add("joy", Joy, 100)
-            self._device = JoystickDevice(settings.gamepad_device)
+            self._device = PadDevice(settings.gamepad_device)
         if settings.teleop == "topic":
             self._inbox.add(settings.leader_topic, JointState, 1)
         if settings.teleop == "leader":
@@ -82,7 +83,7 @@ class TeleopNode(Node):
         # A pad may be both a device and a topic. The topic wins, so that no press counts twice.
         for axes, buttons in self._device.read(now_s) if self._device else ():
             if now_s - self._joy_s > _JOY_SILENCE_S:
-                self._hear_pad(axes, buttons, now_s)
+                self._press(self._pad.update(axes, buttons, now_s, "sdl"))
         if self._servos and (pose := self._servos.take()):
             self._control.move(pose, now_s)
 
@@ -106,13 +107,18 @@ class TeleopNode(Node):
         elif topic == TELEOP_KEYS:
             self._control.press(message.data, now_s)
         elif topic == "joy":
-            self._joy_s = now_s
-            self._hear_pad(message.axes, message.buttons, now_s)
+            self._hear_joy(message, now_s)
         else:
             self._hear_leader(message, now_s)
 
-    def _hear_pad(self, axes: Any, buttons: Any, now_s: float) -> None:
-        for action in self._pad.update(axes, buttons, now_s):
+    def _hear_joy(self, message: Joy, now_s: float) -> None:
+        self._joy_problem = self._pad.misfit(message.axes, message.buttons)
+        if not self._joy_problem:
+            self._joy_s = now_s
+            self._press(self._pad.update(message.axes, message.buttons, now_s))
+
+    def _press(self, actions: list[str]) -> None:
+        for action in actions:
             self._buttons.publish(String(data=action))
 
     def _hear_leader(self, message: JointState, now_s: float) -> None:
@@ -132,7 +138,7 @@ class TeleopNode(Node):
 
     def _problem(self, now_s: float) -> str:
         if self._device and not self._pad.connected(now_s):
-            return f"No gamepad. {self._device.problem}"
+            return self._joy_problem or f"No gamepad. {self._device.problem}"
         if isinstance(self._control, LeaderControl) and not self._control.connected(now_s):
             if self._servos:
                 return f"No leader. {self._servos.problem}"

@@ -126,7 +126,11 @@ class GamepadControl(_Jogging):
         self._top_speeds, self._pad, self._grip = top_speeds, pad, _PadGrip(pad)
 
     def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None:
-        if not self._grip.held(now_s):
+        held = self._grip.held(now_s)
+        # A stick that is stuck, or a trigger taken for one, would move the arm at once.
+        off_centre = held and not self.engaged and not self._pad.centred
+        self.hint = "centre the sticks" if off_centre else GamepadControl.hint
+        if off_centre or not held:
             return None
         return self._jog(commanded, self._pad.deflection() * self._top_speeds, dt_s)
 

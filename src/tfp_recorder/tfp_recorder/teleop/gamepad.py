@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 _DEAD_ZONE = 0.15
 # `joy_node` repeats its state at 20 Hz.
 _SILENCE_S = 0.3
+# A shorter `Joy` comes from a program that leaves out what it does not press.
+_FEWEST_PAD_BUTTONS = 10
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Layout:
 
     sticks: tuple[int, int, int, int]  # left across, left along, right across, right along
     buttons: dict[str, int]
+    axis_count: int
+    button_counts: Container[int]
     cross_axes: tuple[int, int] | None = None  # where the direction pad is a pair of axes
 
 
@@ -28,18 +32,21 @@ LAYOUTS = {
     "xbox": Layout(
         (0, 1, 3, 4),
         {"a": 0, "b": 1, "x": 2, "y": 3, "lb": 4, "rb": 5, "back": 6, "start": 7},
+        8, (11, 12),
         (6, 7),
     ),
     "playstation": Layout(
         (0, 1, 3, 4),
         {"a": 0, "b": 1, "y": 2, "x": 3, "lb": 4, "rb": 5, "back": 8, "start": 9},
+        8, (13,),
         (6, 7),
     ),
-    # ROS's `game_controller_node` gives every pad this one.
+    # SDL, and so ROS's `game_controller_node`, gives every pad this one.
     "sdl": Layout(
         (0, 1, 2, 3),
         {"a": 0, "b": 1, "x": 2, "y": 3, "back": 4, "start": 6, "lb": 9, "rb": 10,
          "up": 11, "down": 12, "left": 13, "right": 14},
+        6, range(15, 32),
     ),
 }
 # fmt: on
@@ -65,7 +72,7 @@ class Gamepad:
     """The latest state of a pad. Axes are as in `Joy`: left and forward are positive."""
 
     def __init__(self, layout: str) -> None:
-        self._layout = LAYOUTS[layout]
+        self._layout = layout
         self._sticks = [0.0] * 4
         self._held: set[str] = set()
         self._heard_s: float | None = None
@@ -78,13 +85,33 @@ class Gamepad:
         """As last reported, which says nothing once the pad is not `connected`."""
         return "lb" in self._held
 
-    def update(self, axes: Sequence[float], buttons: Sequence[int], now_s: float) -> list[str]:
+    @property
+    def centred(self) -> bool:
+        """Whether nothing asks for motion."""
+        return not self.deflection().any()
+
+    def misfit(self, axes: Sequence[float], buttons: Sequence[int]) -> str:
+        """Why a `Joy` cannot have this pad's layout. Its counts are all that it tells of itself."""
+        layout = LAYOUTS[self._layout]
+        fits = len(axes) == layout.axis_count and len(buttons) in layout.button_counts
+        if fits or len(buttons) < _FEWEST_PAD_BUTTONS:
+            return ""
+        return (
+            f"`joy` has {len(axes)} axes and {len(buttons)} buttons, unlike `{self._layout}`. "
+            "Use game_controller_node with gamepad_layout:=sdl, or no joy node."
+        )
+
+    def update(
+        self, axes: Sequence[float], buttons: Sequence[int], now_s: float, layout_name: str = ""
+    ) -> list[str]:
         """Take a new state, and return the console's actions for the buttons that went down."""
+        if not layout_name and self.misfit(axes, buttons):
+            return []
 
         def axis(index: int) -> float:
             return float(axes[index]) if index < len(axes) and math.isfinite(axes[index]) else 0.0
 
-        layout = self._layout
+        layout = LAYOUTS[layout_name or self._layout]
         held = {name for name, i in layout.buttons.items() if i < len(buttons) and buttons[i]}
         if layout.cross_axes is not None:
             across, along = map(axis, layout.cross_axes)
