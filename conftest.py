@@ -1,7 +1,6 @@
 """Settings for every test: off the network, apart from other test runs, and repeatable."""
 
 import os
-import socket
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +11,9 @@ from hypothesis import HealthCheck, settings
 # These must be set before NumPy or torch is imported. Child processes inherit them.
 for _library in ("OMP", "MKL", "OPENBLAS"):
     os.environ[f"{_library}_NUM_THREADS"] = "1"
+
+# Humble always checks the types of message fields. Later releases do so only when asked.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 settings.register_profile(
     "repeatable",
@@ -28,13 +30,11 @@ DOMAINS = range(215, 232)
 
 def _claim_domain(resources):
     """A domain that no other test run holds. The kernel frees the claim when this one dies."""
+    from tfp_ros.domains import claim
+
     for domain_id in DOMAINS:
-        claim = resources.enter_context(socket.socket(socket.AF_UNIX))
-        try:
-            claim.bind(f"\0tfp-test-domain-{domain_id}")
-        except OSError:
-            continue
-        return domain_id
+        if claim(f"tfp-test-domain-{domain_id}", resources):
+            return domain_id
     raise pytest.UsageError(f"{len(DOMAINS)} test runs are going already. Wait for one to end.")
 
 

@@ -30,6 +30,7 @@ from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import load_config
 from tfp_core.sensing.stamps import cdr_stamp_ns
 from tfp_ros import qos
+from tfp_ros.domains import claim_sim_domain
 from tfp_ros.environment import isolated_environment
 
 CONFIG = load_config("tea_steeping")
@@ -126,7 +127,8 @@ def main(
     folder: Annotated[Path | None, typer.Option(help="On the disk to test.")] = None,
 ) -> None:
     """Exits with status 1 if a message was lost. The bag is deleted afterwards."""
-    os.environ.update(isolated_environment(int(os.environ.get("TFP_SIM_DOMAIN_ID") or 78)))
+    held_until_exit = contextlib.ExitStack()
+    os.environ.update(isolated_environment(claim_sim_domain(held_until_exit)))
     rclpy.init()
     node = rclpy.create_node("recorder_load")
     sent: dict[str, list[int]] = {}

@@ -1,6 +1,11 @@
+import runpy
+from pathlib import Path
+
 from setuptools import find_packages, setup
 
 NAME = "a1_driver"
+
+runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/use_environment.py"))
 
 setup(
     name=NAME,

@@ -1,8 +1,11 @@
+import runpy
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 NAME = "tfp_policy"
+
+runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/use_environment.py"))
 
 setup(
     name=NAME,
@@ -19,6 +22,7 @@ setup(
         "console_scripts": [
             "policy = tfp_policy.policy_node:main",
             "episode_manager = tfp_policy.manager_node:main",
+            "planner = tfp_policy.bringup.planner:main",
             "player = tfp_policy.player_node:main",
         ],
         "tfp.commands": ["run = tfp_policy.run_command"],

@@ -1,6 +1,7 @@
 """Start a graph, as `ros2 launch tfp_policy NAME.launch.py` does."""
 
 import sys
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
@@ -30,6 +31,7 @@ def command(
         if not separator:
             raise TfpError(f"Argument '{argument}' must look like episodes:=5, with ':='.")
         given[key] = value
-    graph = plan(name, given)
-    print(graph.announcement, file=sys.stderr, flush=True)
-    raise typer.Exit(supervise(graph))
+    with ExitStack() as resources:
+        graph = plan(name, given).in_own_domain(resources)
+        print(graph.announcement, file=sys.stderr, flush=True)
+        raise typer.Exit(supervise(graph))

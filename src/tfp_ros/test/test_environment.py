@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from ament_index_python import get_resources
 
 from tfp_core.errors import TfpError
 from tfp_ros import environment
@@ -65,6 +66,9 @@ def test_an_impossible_domain_is_refused():
         isolated_environment(233)
 
 
+@pytest.mark.skipif(
+    "rmw_fastrtps_cpp" not in get_resources("rmw_typesupport"), reason="needs Fast DDS"
+)
 def test_an_isolated_node_listens_on_loopback_and_its_memory_is_freed_once_it_is_killed():
     psutil = pytest.importorskip("psutil")
     code = "import rclpy; rclpy.init(); n = rclpy.create_node('n'); print(flush=True); input()"

@@ -9,6 +9,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from tfp_core.config import validate
+from tfp_core.errors import TfpError
 
 Parameters = TypeVar("Parameters", bound=BaseModel)
 
@@ -36,4 +37,13 @@ def read_parameters(node: Node, model: type[Parameters]) -> Parameters:
     """The present values of the parameters that `declare_parameters` declared."""
     values = {name: node.get_parameter(name).value for name in model.model_fields}
     given = {name: value for name, value in values.items() if value is not None}
-    return validate(model, given, f"Parameters of {node.get_name()}")
+    try:
+        return validate(model, given, f"Parameters of {node.get_name()}")
+    except TfpError as error:
+        for name, value in given.items():
+            if model.model_fields[name].annotation is str and not isinstance(value, str):
+                raise TfpError(
+                    f"{error}. ROS read {name} as {value}, not as text. "
+                    f"Quote it twice: -p {name}:=\"'TEXT'\""
+                ) from error
+        raise

@@ -24,9 +24,10 @@ from tfp_core.runtimes import make_runtime
 from tfp_core.sensing.images import prepare_image
 from tfp_msgs.action import RunEpisode
 from tfp_policy.bench.sensors import Sensors
-from tfp_policy.bringup.graphs import PACKAGE, sim_domain_id
+from tfp_policy.bringup.planned import PACKAGE
 from tfp_policy.bringup.supervisor import node_command, start
 from tfp_policy.caller import Caller
+from tfp_ros.domains import claim_sim_domain
 from tfp_ros.environment import isolated_environment
 from tfp_ros.process import Spinner
 from tfp_ros.spec import NodeSpec
@@ -47,13 +48,13 @@ def _cpu_s(pid: int) -> float:
 @contextmanager
 def _graph(checkpoint: Checkpoint, device: str, threads: int) -> Iterator[tuple[Caller, int]]:
     """The policy node under `policy/` and the echo under `echo/`. Yields a caller and a pid."""
-    os.environ.update(isolated_environment(sim_domain_id()))
     namespace, path = f"/tfp_bench_{os.getpid()}", str(checkpoint.path)
     spec = NodeSpec(
         PACKAGE, "policy", "policy", {"checkpoint": path, "device": device, "threads": threads}
     )
     echo = [sys.executable, "-m", "tfp_policy.bench.echo", path, "--ros-args", "-r"]
     with ExitStack() as stack:
+        os.environ.update(isolated_environment(claim_sim_domain(stack)))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         commands = (
             [*echo, f"__ns:={namespace}/echo"],

@@ -1,5 +1,21 @@
-"""Which nodes run with which parameters, and the two ways to start them."""
+"""Which nodes run with which parameters, and the two ways to start them.
 
-from tfp_policy.bringup.graphs import Graph, argument_model, launch_names, plan
+`ros2 launch` imports this package on the system's Python, which has none of the suite's
+dependencies, so the planning code is imported only when it is asked for.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tfp_policy.bringup.planned import Graph
+
+if TYPE_CHECKING:
+    from tfp_policy.bringup.graphs import argument_model, launch_names, plan
 
 __all__ = ["Graph", "argument_model", "launch_names", "plan"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(import_module(f"{__name__}.graphs"), name)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +20,14 @@ from tfp_policy.bringup.arguments import (
     SimulatorSettings,
     TaskArguments,
 )
+from tfp_policy.bringup.planned import PACKAGE, Graph
 from tfp_policy.live.wiring import refuse_on_hardware, wire
 from tfp_policy.policy_parameters import InferenceSettings, load_live_checkpoint
 from tfp_recorder.bringup import RecordArguments, record_nodes, recorder_node
+from tfp_ros.domains import refuse_sim_domain, sim_domain_id
 from tfp_ros.environment import isolated_environment, transport_environment
 from tfp_ros.spec import NodeSpec
 
-PACKAGE = "tfp_policy"
-DEFAULT_SIM_DOMAIN_ID = 77
 TASKS = (
     "button_press",
     "counting_pick_and_place",
@@ -40,25 +38,6 @@ TASKS = (
     "tea_steeping",
     "water_pouring",
 )
-
-
-@dataclass(frozen=True)
-class Graph:
-    """Everything that one launch starts."""
-
-    nodes: list[NodeSpec]
-    namespace: str
-    environment: dict[str, str]
-    isolated: bool  # from every other host and domain, and so from any real arm
-
-    @property
-    def announcement(self) -> str:
-        domain = {**os.environ, **self.environment}.get("ROS_DOMAIN_ID") or "0"
-        if not self.isolated:
-            return f"Real arm, in ROS domain {domain}."
-        return (
-            f"Isolated on this host. To look in from another shell: export ROS_DOMAIN_ID={domain}"
-        )
 
 
 def _subset(arguments: BaseModel, part: type[BaseModel]) -> dict[str, Any]:
@@ -156,15 +135,6 @@ def argument_model(name: str) -> type[BaseModel]:
     return model
 
 
-def sim_domain_id() -> int:
-    text = os.environ.get("TFP_SIM_DOMAIN_ID") or str(DEFAULT_SIM_DOMAIN_ID)
-    if not text.isdecimal():
-        raise TfpError(
-            f"TFP_SIM_DOMAIN_ID is '{text}'. Set it to a ROS domain number, or unset it."
-        )
-    return int(text)
-
-
 def plan(name: str, given: Mapping[str, str]) -> Graph:
     """The graph of NAME.launch.py with the arguments `given`. Starts nothing."""
     arguments: Any = validate(argument_model(name), dict(given), f"Arguments of {name}")
@@ -182,11 +152,7 @@ def plan(name: str, given: Mapping[str, str]) -> Graph:
         nodes = _task_nodes(name, arguments)
     if isolated:
         environment = isolated_environment(sim_domain_id())
-    elif (os.environ.get("ROS_DOMAIN_ID") or "0").strip().zfill(3) == f"{sim_domain_id():03d}":
-        raise TfpError(
-            f"ROS_DOMAIN_ID={sim_domain_id()} is the simulator's domain, where a simulation could "
-            "reach the real arm. Set it and TFP_SIM_DOMAIN_ID to different numbers."
-        )
     else:
+        refuse_sim_domain()
         environment = transport_environment()
     return Graph(nodes, f"/{namespace}", environment, isolated)

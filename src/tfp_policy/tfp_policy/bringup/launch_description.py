@@ -1,35 +1,27 @@
-"""A graph as `launch_ros` actions."""
+"""A graph as `launch_ros` actions.
+
+An installed `ros2` runs this on the system's Python, so it may import only the standard library,
+launch, and modules of ours that keep to the same. The planner does the rest in its own process.
+"""
 
 from __future__ import annotations
 
+import atexit
+import sys
+import tempfile
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import (
-    DeclareLaunchArgument,
-    LogInfo,
-    OpaqueFunction,
-    SetEnvironmentVariable,
-    Shutdown,
-)
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from tfp_core.errors import TfpError, suggest
-from tfp_policy.bringup.graphs import Graph, argument_model, plan
-from tfp_policy.bringup.supervisor import stop_timeout_s
+from tfp_policy.bringup.planned import PACKAGE, Graph, parameter_files, stop_timeout_s
+from tfp_policy.bringup.planner_client import Argument, ask_arguments, ask_plan
 from tfp_ros.spec import NodeSpec
-
-
-def _defaults(name: str) -> dict[str, str]:
-    """Each argument's default as launch shows it. Empty stands for none."""
-    fields = argument_model(name).model_fields
-    values = {key: None if f.is_required() else f.default for key, f in fields.items()}
-    return {
-        key: "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in values.items()
-    }
 
 
 def _on_exit(spec: NodeSpec, event: Any, context: LaunchContext) -> list[Any]:
@@ -41,19 +33,17 @@ def _on_exit(spec: NodeSpec, event: Any, context: LaunchContext) -> list[Any]:
     return [Shutdown(reason=f"{spec.name} has finished")]
 
 
-def _node(spec: NodeSpec, graph: Graph) -> Node:
-    # Launch would otherwise read a text such as "007" or "on" as YAML.
-    parameters = {
-        key: ParameterValue(value, value_type=str) if isinstance(value, str) else value
-        for key, value in spec.parameters.items()
-    }
+def _node(spec: NodeSpec, graph: Graph, folder: Path) -> Node:
     return Node(
         package=spec.package,
         executable=spec.executable,
         name=spec.name,
-        namespace=graph.namespace,
-        parameters=[parameters],
+        # Relative, so that it goes under a namespace that an including file has pushed.
+        namespace=graph.namespace.strip("/") or None,
+        parameters=parameter_files(spec, folder),
         remappings=list(spec.remappings.items()),
+        # For our nodes alone: those of an including file keep their domain and transport.
+        additional_env=graph.environment,
         output="screen",
         output_format="{line}",
         sigterm_timeout=str(stop_timeout_s(spec, graph)),
@@ -61,26 +51,41 @@ def _node(spec: NodeSpec, graph: Graph) -> Node:
     )
 
 
-def _start(context: LaunchContext, name: str) -> list[Any]:
-    defaults, values = _defaults(name), context.launch_configurations
-    # Launch ignores a mistyped argument. Those of an including launch file are not ours to judge.
-    for key in values.keys() - defaults.keys():
-        hint = suggest(key, defaults)
-        if hint.startswith("Did you mean") and any(a.startswith(f"{key}:=") for a in context.argv):
+def _is_included(context: LaunchContext) -> bool:
+    """Whether the command line names another launch file than ours."""
+    ours = Path(context.locals.current_launch_file_path)
+    by_name = PACKAGE in sys.argv and ours.name in sys.argv
+    return not by_name and ours.resolve() not in (Path(word).resolve() for word in sys.argv)
+
+
+def _refuse_misspelling(context: LaunchContext, name: str, arguments: dict[str, Argument]) -> None:
+    """Launch ignores an argument that nothing declares."""
+    for key in (word.partition(":=")[0] for word in context.argv):
+        hint = suggest(key, arguments)
+        if key not in arguments and hint.startswith("Did you mean"):
             raise TfpError(f"{name}.launch.py has no argument '{key}'. {hint}")
-    graph = plan(name, {key: values[key] for key in defaults if values[key] != defaults[key]})
-    return [
-        LogInfo(msg=graph.announcement),
-        *(SetEnvironmentVariable(key, value) for key, value in graph.environment.items()),
-        *(_node(spec, graph) for spec in graph.nodes),
-    ]
+
+
+def _start(context: LaunchContext, name: str, arguments: dict[str, Argument]) -> list[Any]:
+    if not _is_included(context):
+        _refuse_misspelling(context, name, arguments)
+    values = context.launch_configurations
+    given = {key: values[key] for key in arguments if values[key] != arguments[key].default}
+    # Not freed at launch's shutdown event, which comes while the nodes still run.
+    resources = ExitStack()
+    atexit.register(resources.close)
+    graph = ask_plan(name, given).in_own_domain(resources)
+    folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="tfp-launch-")))
+    return [LogInfo(msg=graph.announcement), *(_node(spec, graph, folder) for spec in graph.nodes)]
 
 
 def describe(name: str) -> LaunchDescription:
     """What NAME.launch.py returns."""
-    fields = argument_model(name).model_fields
+    arguments = ask_arguments(name)
     declared = [
-        DeclareLaunchArgument(key, default_value=default, description=fields[key].description)
-        for key, default in _defaults(name).items()
+        DeclareLaunchArgument(key, default_value=default, description=description)
+        for key, (default, description) in arguments.items()
     ]
-    return LaunchDescription([*declared, OpaqueFunction(function=_start, args=[name])])
+    start = OpaqueFunction(function=_start, args=[name, arguments])
+    # The group keeps our defaults, such as `output`, from becoming those of an including file.
+    return LaunchDescription([GroupAction([*declared, start])])

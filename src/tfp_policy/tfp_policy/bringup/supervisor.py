@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 import signal
 import subprocess
@@ -14,8 +13,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from tfp_core.errors import TfpError
-from tfp_policy.bringup.graphs import Graph
+from tfp_policy.bringup.planned import Graph, find_executable, parameter_files, stop_timeout_s
 from tfp_ros.process import STOP_SIGNALS
 from tfp_ros.spec import NodeSpec
 
@@ -26,33 +24,13 @@ _FIRST_EXIT_S = 3.0
 Children = list[tuple[NodeSpec, subprocess.Popen[bytes]]]
 
 
-def stop_timeout_s(spec: NodeSpec, graph: Graph) -> float:
-    """How long a node may take to exit. A real arm's driver holds it until the operator answers."""
-    return 86_400.0 if spec.executable == "driver" and not graph.isolated else 15.0
-
-
-def _executable(spec: NodeSpec) -> Path:
-    for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep):
-        path = Path(prefix, "lib", spec.package, spec.executable)
-        if path.is_file():
-            return path
-    raise TfpError(
-        f"Cannot find the executable {spec.executable} of package {spec.package}. "
-        "In the checkout, run: make setup && source activate.sh"
-    )
-
-
 def node_command(spec: NodeSpec, namespace: str, folder: Path) -> list[str]:
     """The command that starts one node, with its parameters in a file in `folder`."""
-    parameters = folder / f"{spec.name}.yaml"
-    # JSON is YAML with every text quoted, so ROS cannot take "1e3" or "y" for something else.
-    values = {key: value for key, value in spec.parameters.items() if value != []}
-    text = json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False)
-    parameters.write_text(text, encoding="utf-8")
     rules = {"__node": spec.name, "__ns": namespace, **spec.remappings}
-    command = [str(_executable(spec)), "--ros-args"]
+    command = [str(find_executable(spec.package, spec.executable)), "--ros-args"]
     command += [word for old, new in rules.items() for word in ("-r", f"{old}:={new}")]
-    return command + (["--params-file", str(parameters)] if values else [])
+    command += [word for path in parameter_files(spec, folder) for word in ("--params-file", path)]
+    return command
 
 
 def start(command: list[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
