@@ -6,6 +6,11 @@ FROM ros:${ROS_DISTRO}-ros-base
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 WORKDIR /opt/tfp
 
+# So that `ros2 bag` opens takes. Humble's base image reads only SQLite bags.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends "ros-$ROS_DISTRO-rosbag2-storage-mcap" \
+    && rm -rf /var/lib/apt/lists/*
+
 # cpu or cuda. PyPI's torch carries its own CUDA libraries, so both share one base image.
 ARG TORCH=cpu
 COPY requirements requirements
@@ -21,7 +26,8 @@ RUN case "$TORCH" in \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . .
-RUN source "/opt/ros/$ROS_DISTRO/setup.bash" && make setup && chmod -R a+rX src config checkpoints
+RUN source "/opt/ros/$ROS_DISTRO/setup.bash" && make setup \
+    && chmod -R a+rX activate.sh checkpoints config docker launch src
 
 # Any user id can run the image, so that recordings belong to whoever made them.
 ENV HOME=/tmp USER=tfp NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility

@@ -117,3 +117,17 @@ def test_udev_rules_take_the_arms_serial_and_keep_what_they_replace(tmp_path):
     (rule,) = (r for r in (tmp_path / "99-tfp.rules").read_text().splitlines() if "3A7F" in r)
     assert 'ATTRS{serial}=="3A7F", SYMLINK+="galaxea_a1"' in rule
     assert (tmp_path / "99-tfp.rules.old").read_text() == "edited"
+
+
+def test_udev_rules_reach_a_realsenses_video_devices_and_gamepads_at_once(tmp_path):
+    program(tmp_path, "udevadm", 'echo udevadm "$@"')
+    said = run("install-udev-rules", PATH=f"{tmp_path}:{os.defpath}", UDEV_RULES_DIR=tmp_path)
+    assert {"video4linux", "input"} <= set(re.findall(r"--subsystem-match=(\w+)", said.stdout))
+    (rule,) = (r for r in (tmp_path / "99-tfp.rules").read_text().splitlines() if '"8086"' in r)
+    # Only the plural keys look at a device's parents, and /dev/video0 has no USB ids of its own.
+    assert set(re.findall(r"(\w+)(?:{\w+})?==", rule)) == {"SUBSYSTEMS", "ATTRS"}
+
+
+def test_rosdep_and_the_image_bring_the_plugin_that_opens_takes():
+    assert ">rosbag2_storage_mcap<" in (REPO / "src/tfp_recorder/package.xml").read_text()
+    assert "ros-$ROS_DISTRO-rosbag2-storage-mcap" in (DOCKER / "Dockerfile").read_text()

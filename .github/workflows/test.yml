@@ -43,18 +43,18 @@ jobs:
 
   wheels:
     name: ROS wheels, Python ${{ matrix.python }}
-    # It packages rospy, which the ROS 1 link's tests need.
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
         python: ["3.11", "3.13"]
+    container:
+      # Debian 12 packages rospy, which the ROS 1 link's tests need.
+      image: python:${{ matrix.python }}-bookworm
+      options: --shm-size=2g --init
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: ${{ matrix.python }}
       - run: .ci/run
 
   containers:
