@@ -265,3 +265,60 @@ def test_bad_limits_and_start_poses_are_named():
 def test_motion_imports_no_torch():
     code = "import sys, tfp_core.motion; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def above_a_slope(q):
+    return (q[0] - MIDDLE[0]) + 0.5 * (q[1] - MIDDLE[1])
+
+
+def in_a_corner(q):
+    return min(above_a_slope(q), 0.2 - (q[2] - MIDDLE[2]))
+
+
+@pytest.mark.parametrize("by_chunks", [False, True])
+@pytest.mark.parametrize("clearance", [above_a_slope, in_a_corner])
+def test_the_command_slides_along_the_edge_and_other_joints_stay_free(clearance, by_chunks):
+    start, on_the_edge = np.add(MIDDLE, [0.05, 0, 0, 0]), np.add(MIDDLE, [0.2, -0.4, 0.2, -0.03])
+    goal = on_the_edge + np.array([-0.02, -0.01, 0.05 * (clearance is in_a_corner), 0])
+    follower, free = (
+        Follower(LIMITS, start, START, clearance=clearance),
+        Follower(LIMITS, start, START),
+    )
+    path = (lambda t: start + (goal - start) * min(t, 1)) if by_chunks else None
+    for each in (follower, free):
+        each.track(NAMES, goal)
+    times, commands = run(follower, 0, 2000, path)
+    assert commands[-1] == pytest.approx(on_the_edge, abs=2e-3)
+    assert commands[:, 3] == pytest.approx(run(free, 0, 2000, path)[1][:, 3], abs=1e-7)
+    assert min(map(clearance, commands)) >= 0
+    assert_within_limits(times, commands)
+    assert np.ptp(run(follower, 2000, 2800)[1][-30:], axis=0).max() < 1e-5
+    assert follower.blocked and not follower.moving
+
+
+def test_from_outside_the_command_slides_without_going_further_out():
+    start = np.add(MIDDLE, [-0.1, 0, 0, 0])
+    follower = Follower(LIMITS, start, START, clearance=above_a_slope)
+    change = np.array([0.18, -0.41, 0, 0.02])
+    _, commands = run(follower, 0, 2000, lambda t: start + change * min(t, 1))
+    assert commands[-1] == pytest.approx(np.add(start, [0.2, -0.4, 0, 0.02]), abs=0.01)
+    assert min(map(above_a_slope, commands)) > -0.1 - 1e-6
+
+
+@pytest.mark.parametrize("max_step", [None, 0.045])
+@pytest.mark.parametrize("stall_ms", [50, 100, 150, 200, 1000])
+def test_a_stall_at_full_speed_causes_no_leap(stall_ms, max_step):
+    follower = Follower(LIMITS, LIMITS.lower, START, max_step=max_step)
+    follower.track(NAMES, LIMITS.upper)
+    before = run(follower, 0, 500)[1][-1]
+    assert follower.velocity[:3] == pytest.approx(LIMITS.velocity[:3])
+    assert np.abs(follower.step(START + (500 + stall_ms) * MS) - before).max() < 0.05
+    assert run(follower, 500 + stall_ms, 6500)[1][-1] == pytest.approx(LIMITS.upper, abs=1e-4)
+
+
+@pytest.mark.parametrize("period_ms", [50, 100])
+def test_a_caller_that_always_steps_slowly_has_not_stalled(period_ms):
+    follower = Follower(LIMITS, MIDDLE, START)
+    follower.submit(chunk_of(ramp, START), START)
+    commands = [follower.step(START + ms * MS) for ms in range(period_ms, 1001, period_ms)]
+    assert commands[-1] == pytest.approx(ramp(1), abs=1e-3)

@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from tfp_core.motion import Follower
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 from tfp_core.sensing.stamps import to_ns
 from tfp_sim.a1 import JOINT_NAMES, motion_limits
+from tfp_sim.a1.guards import simulated_follower
 from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, SCENES, make_scene
 from tfp_sim.scenes.base import CONTROL_STEP_S
 from tfp_sim.schedules import intervals_s
@@ -23,7 +23,7 @@ _OVERSHOOT = 0.1  # a joint's stop gives a little, so the measured range is wide
 
 
 class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
-    """A step follows one joint target, within the driver's limits, until the next capture.
+    """A step follows one joint target, within the driver's limits and box, until the next capture.
 
     The observation holds each camera, `joints`, and `dt_s` since the last capture. The reward is 1
     on the step that succeeds. `reset(seed=n)` builds the same scene as `tfp collect --seed n`.
@@ -59,7 +59,7 @@ class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def _begin(self) -> None:
         self._intervals_s = intervals_s(self._schedule, self.np_random)
-        self._follower = Follower(self._limits, self.scene.joint_positions(), 0)
+        self._follower = simulated_follower(self.scene.joint_positions(), 0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -1,4 +1,4 @@
-"""Closed-loop trials in simulation, through the live node's runner and the driver's motion code."""
+"""Closed-loop trials in simulation, through the live node's runner and the driver's guards."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ import numpy as np
 
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError, suggest
-from tfp_core.motion import ChunkRefused, Follower
+from tfp_core.motion import ChunkRefused
 from tfp_core.runner import Runner
 from tfp_core.sensing.images import prepare_image
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_sim import a1
+from tfp_sim.a1 import guards
 from tfp_sim.collection import FIRST_EVALUATION_SEED, scene_for
 from tfp_sim.scenes import Outcome, Scene
 from tfp_sim.schedules import intervals_s
@@ -78,29 +79,40 @@ def run_trial(
     """One episode. The arm moves on between observations, which `intervals` spaces.
 
     `forget_at` zeroes the memory once. `stop_when_lost` gives the same verdict sooner, but leaves
-    unmeasured how late a late policy would have been.
+    unmeasured how late a late policy would have been. A tracking error that would fault the driver
+    ends the trial as a failure.
     """
     if forget_at:
         forget_at.check(scene)
     scene.reset(seed)
     runner.reset()
     now_ns = capture_ns = NS_PER_S
-    follower = Follower(
-        a1.motion_limits(), scene.joint_positions(), now_ns, actuation_delay_s=a1.ACTUATION_DELAY_S
-    )
+    follower = guards.simulated_follower(scene.joint_positions(), now_ns)
+    tracking, started = guards.simulated_tracking(), False
     while not (outcome := scene.outcome()).done:
         if stop_when_lost and outcome.lost:
             return replace(outcome, done=True, reason=outcome.lost)
+        measured = scene.joint_positions()
+        if fault := tracking.judge(measured, now_ns):
+            return replace(
+                outcome, done=True, reason=outcome.lost or f"the driver faulted: {fault}"
+            )
         if now_ns >= capture_ns:
             if forget_at and forget_at.has_come(outcome, scene.time_s):
                 runner.forget()
                 forget_at = None
             chunk = runner.query(observe(scene, runner.config, now_ns)).chunk
             with suppress(ChunkRefused):  # like the driver, go on with the last good one
+                if not started or follower.ran_out:
+                    gaps = follower.start_gaps(follower.check(chunk, now_ns), measured, now_ns)
+                    guards.require_near(gaps, guards.MAX_START_GAP_RAD)
                 follower.submit(chunk, now_ns)
+                started = True
             capture_ns += to_ns(next(intervals))
         now_ns += _CONTROL_PERIOD_NS
-        scene.step(follower.step(now_ns), to_s(_CONTROL_PERIOD_NS))
+        command = follower.step(now_ns)
+        tracking.note_command(command, now_ns)
+        scene.step(command, to_s(_CONTROL_PERIOD_NS))
     return outcome
 
 

@@ -15,9 +15,10 @@ from a1_driver.control.workspace import Workspace
 from a1_driver.links.base import Condition, Feedback, Link, Now
 from a1_driver.rig import Rig
 from tfp_core.errors import TfpError
-from tfp_core.motion import Chunk, ChunkRefused, Follower
+from tfp_core.motion import Chunk, ChunkRefused
 from tfp_core.motion.chunk import checked_positions
 from tfp_core.sensing.stamps import to_ns, to_s
+from tfp_sim.a1.guards import ArmFollower, require_near
 
 # As in tfp_msgs/ArmStatus.
 LOCKED, HOLDING, FOLLOWING, HOMING, FAULT = "locked", "holding", "following", "homing", "fault"
@@ -40,7 +41,7 @@ class Controller:
         self.condition = Condition()
         self.tracking = TrackingMonitor(rig.guards)
         self._limits, self._workspace = rig.motion_limits(), Workspace(rig)
-        self._follower: Follower | None = None
+        self._follower: ArmFollower | None = None
         self._ended: deque[str] = deque(maxlen=1000)
         self._interrupted: set[str] = set()  # Episodes that only a new enable may resume.
         self._destination = ""
@@ -88,10 +89,10 @@ class Controller:
             # command would follow an overloaded arm all the way down.
             self._gave_way = True
             here = self._limits.clip([*feedback.position[:6], self._follower.position[6]])
-            self._follower.clearance = self._workspace.clearance
+            self._follower.confine(True)
             self._follower.track(self._limits.joint_names, here)
 
-    def _supervise(self, follower: Follower, now: Now) -> None:
+    def _supervise(self, follower: ArmFollower, now: Now) -> None:
         guards = self.rig.guards
         if self.source == TELEOP:
             if now.steady_ns - self._teleop_ns > to_ns(guards.teleop_timeout_s):
@@ -112,8 +113,9 @@ class Controller:
     def _seat(self, position: ArrayLike, now: Now) -> None:
         guards = self.rig.guards
         self.tracking = TrackingMonitor(guards)
-        self._follower = Follower(
+        self._follower = ArmFollower(
             self._limits,
+            self._workspace,
             position,
             now.motion_ns,
             actuation_delay_s=guards.actuation_delay_s,
@@ -128,9 +130,8 @@ class Controller:
         if self._follower is not None:
             self._follower.brake()
 
-    def _begin(self, follower: Follower, source: str) -> None:
-        # A homing path is checked as a whole, and may have to start or end outside the box.
-        follower.clearance = None if source == HOME else self._workspace.clearance
+    def _begin(self, follower: ArmFollower, source: str, confined: bool = True) -> None:
+        follower.confine(confined)
         self.state = HOMING if source == HOME else FOLLOWING
         self.source, self.pose = source, ""
 
@@ -149,7 +150,7 @@ class Controller:
             self.state, self.reason = HOLDING, "waiting for commands"
         self._interrupted.clear()
 
-    def _take_over(self, feedback: Feedback, follower: Follower, now: Now) -> None:
+    def _take_over(self, feedback: Feedback, follower: ArmFollower, now: Now) -> None:
         start = start_pose(feedback.position, self.condition.hold, self.rig)
         if not follower.moving:
             self._seat(start, now)
@@ -172,7 +173,7 @@ class Controller:
         if episode_id:
             self._ended.append(episode_id)
 
-    def _commandable(self, *givers_way: str) -> Follower:
+    def _commandable(self, *givers_way: str) -> ArmFollower:
         if not self.enabled or self._follower is None:
             raise ChunkRefused(f"the arm is not enabled ({self.reason}); call a1_driver/enable")
         if self.source and self.source not in givers_way:
@@ -180,15 +181,10 @@ class Controller:
             raise ChunkRefused(f"{busy} has the arm")
         return self._follower
 
-    def _require_near(self, target: NDArray[np.floating]) -> None:
+    @property
+    def _measured(self) -> NDArray[np.float64]:
         assert self.condition.feedback is not None  # enabling needs it
-        gaps = np.abs(target - self.condition.feedback.position)[:6]
-        if gaps.max() > self.rig.guards.max_start_gap_rad:
-            raise ChunkRefused(
-                f"its first target has {self._limits.joint_names[int(gaps.argmax())]} "
-                f"{gaps.max():.2f} rad from the measured pose, over max_start_gap_rad "
-                f"({self.rig.guards.max_start_gap_rad:g}); start from where the arm is"
-            )
+        return self.condition.feedback.position
 
     def submit(self, chunk: Chunk, now: Now) -> None:
         """Follow a chunk that is stamped on the ROS clock."""
@@ -202,7 +198,8 @@ class Controller:
         same = self.source == POLICY and chunk.episode_id == self.episode_id
         chunk = follower.check(chunk.shifted(now.motion_ns - now.ros_ns), now.motion_ns)
         if not (same and self.state == FOLLOWING):
-            self._require_near(chunk.positions[0])
+            gaps = follower.start_gaps(chunk, self._measured, now.motion_ns)
+            require_near(gaps, self.rig.guards.max_start_gap_rad)
         if self.source == POLICY and not same:
             # Otherwise two senders would take the arm from each other in turns.
             self._interrupted.add(self.episode_id)
@@ -220,7 +217,7 @@ class Controller:
             raise ChunkRefused(f"its stamp is {age_s:.1f} s old; check the clocks and use_sim_time")
         target = checked_positions(joint_names, [position], self._limits)[0]
         if self.source != TELEOP:
-            self._require_near(target)
+            require_near(np.abs(target - self._measured), self.rig.guards.max_start_gap_rad)
             self._halt(HOLDING, "")
             self._grip = GripPickup(follower.stopping_position[6], target[6])
         target[6] = self._grip.opening_m(target[6])
@@ -236,7 +233,9 @@ class Controller:
         goal = np.array([*rig.home_rad, rig.home_opening_m] if home else [*rig.park_rad, start[6]])
         plan = plan_homing(start, goal, now.motion_ns, self._workspace, self._limits, rig.guards)
         self._halt(HOLDING, "")
-        follower.submit(plan, now.motion_ns)
+        follower.submit(plan, now.motion_ns, punctual=False)
         self._destination, self.reason = destination, f"on the way to the {destination} pose"
-        self._begin(follower, HOME)
+        # The way is checked as a whole, and may have to start or end outside the box.
+        inside = min(self._workspace.clearance(start), self._workspace.clearance(goal)) >= 0
+        self._begin(follower, HOME, confined=inside)
         return to_s(int(plan.times_ns[-1]) - now.motion_ns)

@@ -15,18 +15,19 @@ from tfp_core.atomic import replacing
 from tfp_core.config import read_yaml, validate
 from tfp_core.errors import TfpError, suggest
 from tfp_sim import a1
+from tfp_sim.a1.guards import SIMULATED_CHUNK_TIMEOUT_S, SIMULATED_LOWER_M, SIMULATED_UPPER_M
 
 ROBOTS = ("sim", "a1")
 
 SIMULATED_RIG = Rig(
     link="sim",
     table_margin_m=0.0,
-    box=Box(lower_m=(-0.3, -0.7, 0.0), upper_m=(0.85, 0.7, 0.9)),
+    box=Box(lower_m=SIMULATED_LOWER_M, upper_m=SIMULATED_UPPER_M),
     # A stalled computer stalls the simulated arm with it, so silence is no danger here.
     guards=Guards(
         actuation_delay_s=a1.ACTUATION_DELAY_S,
         feedback_timeout_s=10.0,
-        chunk_timeout_s=5.0,
+        chunk_timeout_s=SIMULATED_CHUNK_TIMEOUT_S,
         teleop_timeout_s=1.0,
     ),
 )

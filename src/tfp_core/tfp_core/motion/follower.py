@@ -9,21 +9,25 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tfp_core.errors import TfpError
+from tfp_core.motion.cadence import Cadence
 from tfp_core.motion.chunk import Chunk, ChunkRefused, checked_chunk, checked_positions
+from tfp_core.motion.fence import Clearance, Fence
 from tfp_core.motion.limiter import Limiter, State
 from tfp_core.motion.limits import Limits
 from tfp_core.motion.timeline import Reference, Timeline
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 
 _SUBSTEP_NS = 15_000_000
-# An arm that got no command for this long has stopped, and must not be sent a leap to catch up.
-_STALL_NS = 150_000_000
+_STEP_AFTER_A_STALL_NS = 10_000_000
 # Converting stamps between clocks can reorder two equal ones by this much.
 _ORDER_TOLERANCE_NS = 2_000_000
 _CHUNK_EASE_S = 0.01
 # Longer, to smooth the staircase of a target that is streamed at 30 Hz.
 _TARGET_EASE_S = 0.04
 _REST_SPEED = 1e-4
+_GLANCE_S = 0.01
+
+Deflect = Callable[[Sequence[float]], Sequence[float] | None]
 
 
 class Follower:
@@ -34,8 +38,14 @@ class Follower:
     that, the rest of its episode is refused.
 
     `clearance` maps joint positions to the distance, negative outside, from the edge of the space
-    where the robot may be. The follower brakes early enough to stay in; from outside, it allows
-    only motion that leads no further out.
+    where the robot may be. The command slides along that edge, and joints that do not lead through
+    it stay free. From outside, it can go no further out. By default a goal that is outside is met
+    as nearly as can be in joint space. `deflect` maps a goal to a better one, or to None where the
+    goal will do.
+
+    While the caller stalls the arm gets nothing, so the next command goes on from the last. A stall
+    is an interval of over 0.15 s, or one in which a joint could move by over `max_step`. Without
+    `max_step`, it is one of over 45 ms and twice the usual.
     """
 
     def __init__(
@@ -47,13 +57,17 @@ class Follower:
         chunk_timeout_s: float = 2.0,
         max_chunk_age_s: float = 1.0,
         join_s: float = 0.15,
-        clearance: Callable[[Sequence[float]], float] | None = None,
+        clearance: Clearance | None = None,
+        deflect: Deflect | None = None,
+        max_step: float | None = None,
     ) -> None:
         start = np.asarray(position, np.float64)
         if start.shape != limits.lower.shape or not np.isfinite(start).all():
             raise TfpError(f"The start pose needs a finite value for each of {limits.joint_names}.")
         self.limits, self.clearance = limits, clearance
-        self.blocked = False  # The last step braked for `clearance`.
+        self.blocked = False  # The last step gave way to `clearance`.
+        self.deflect = deflect
+        self._cadence = Cadence(limits, max_step)
         self._limiter = Limiter(limits)
         self._state: State = (limits.clip(start).tolist(), [0.0] * len(start))
         self._now_ns = int(now_ns)
@@ -62,6 +76,16 @@ class Follower:
         self._chunk: Chunk | None = None
         self._timeline: Timeline | None = None
         self._target: Reference | None = None
+        self._punctual = True
+
+    @property
+    def clearance(self) -> Clearance | None:
+        """It may be changed between steps."""
+        return None if self._fence is None else self._fence.clearance
+
+    @clearance.setter
+    def clearance(self, clearance: Clearance | None) -> None:
+        self._fence = None if clearance is None else Fence(self.limits, clearance)
 
     @property
     def position(self) -> NDArray[np.float64]:
@@ -76,7 +100,7 @@ class Follower:
     @property
     def stopping_position(self) -> NDArray[np.float64]:
         """Where `brake` would bring the command to rest (J,)."""
-        return self.limits.clip(self._limiter.braked(self._state))
+        return np.array(self._limiter.brake(self._state, math.inf)[0])
 
     @property
     def moving(self) -> bool:
@@ -109,9 +133,24 @@ class Follower:
                 raise ChunkRefused("its stamp is older than that of the chunk being followed")
         return chunk
 
-    def submit(self, chunk: Chunk, now_ns: int) -> None:
-        """Follow `chunk` from the next step on, or raise `ChunkRefused` and change nothing."""
+    def start_gaps(self, chunk: Chunk, measured: ArrayLike, now_ns: int) -> NDArray[np.float64]:
+        """How far (J,) a checked `chunk` is from `measured` where it would be joined.
+
+        Past points do not count. The first command looks ahead by the actuation delay, and that
+        much of the plan may lead away as fast as the joints can move.
+        """
+        times_s = (chunk.times_ns - int(now_ns)) / NS_PER_S
+        ahead_s = np.array([0.0, to_s(self._delay_ns + _SUBSTEP_NS)])
+        plan = np.array([np.interp(ahead_s, times_s, joint) for joint in chunk.positions.T]).T
+        return np.max(np.abs(plan - measured) - np.outer(ahead_s, self.limits.velocity), axis=0)
+
+    def submit(self, chunk: Chunk, now_ns: int, punctual: bool = True) -> None:
+        """Follow `chunk` from the next step on, or raise `ChunkRefused` and change nothing.
+
+        After a stall, a `punctual` chunk is caught up with. Any other goes on from where it was.
+        """
         self._chunk, self._timeline, self._target = self.check(chunk, now_ns), None, None
+        self._punctual = punctual
 
     def track(self, joint_names: Sequence[str], target: ArrayLike) -> None:
         """Go to `target` (J,) as fast as the limits allow, or raise `ChunkRefused`."""
@@ -126,15 +165,24 @@ class Follower:
     def step(self, now_ns: int) -> NDArray[np.float64]:
         """The command (J,) for `now_ns`. A clock that has not advanced changes nothing."""
         now_ns = int(now_ns)
-        if now_ns - self._now_ns > _STALL_NS:
-            while any(self._state[1]) and self._now_ns < now_ns:
-                dt_ns = min(_SUBSTEP_NS, now_ns - self._now_ns)
-                self._state = self._limiter.step(self._state, None, dt_ns / NS_PER_S, 0.0)
-                self._now_ns += dt_ns
-            self._now_ns, self._timeline = now_ns, None
+        interval_ns = now_ns - self._now_ns
+        if interval_ns > 0 and self._cadence.is_stall(interval_ns, self._state[1]):
+            self._lose(interval_ns - _STEP_AFTER_A_STALL_NS)
         while (left_ns := now_ns - self._now_ns) > 0:
             self._advance(left_ns // math.ceil(left_ns / _SUBSTEP_NS))
         return self.position
+
+    def _lose(self, lost_ns: int) -> None:
+        """Let time pass in which no command reached the arm. The command stays where it is."""
+        # The arm has been slowing down toward its last command.
+        position = self._state[0]
+        slowed = (position, self._limiter.brake(self._state, lost_ns / NS_PER_S)[1])
+        self._state = (position, [0.0] * len(position))
+        if any(slowed[1]) and (self._fence is None or self._fence.admits(slowed, self._state)):
+            self._state = slowed
+        self._now_ns, self._timeline = self._now_ns + lost_ns, None
+        if self._chunk is not None and not self._punctual:
+            self._chunk = self._chunk.shifted(lost_ns)
 
     def _advance(self, dt_ns: int) -> None:
         reference, ease_s = self._target, _TARGET_EASE_S
@@ -146,16 +194,38 @@ class Follower:
                     self._chunk, plan_ns, *self._state, self.limits.velocity, self._join_s
                 )
             reference, ease_s = self._timeline.at(plan_ns + dt_ns), _CHUNK_EASE_S
-        state = self._limiter.step(self._state, reference, dt_ns / NS_PER_S, ease_s)
-        self.blocked = reference is not None and not self._can_stop_inside(state)
-        if self.blocked:
-            state = self._limiter.step(self._state, None, dt_ns / NS_PER_S, 0.0)
-        self._state = state
+        self.blocked = False
+        if reference is None:
+            self._state = self._limiter.brake(self._state, dt_ns / NS_PER_S)
+        else:
+            self._state = self._toward(reference, dt_ns / NS_PER_S, ease_s)
         self._now_ns += dt_ns
 
-    def _can_stop_inside(self, state: State) -> bool:
-        if self.clearance is None:
-            return True
-        # Joints stop one after another, so the way to rest is curved: look along it.
-        worst = min(self.clearance(self._limiter.braked(state, s)) for s in (0.15, 0.35, 0.6, 1.0))
-        return worst >= 0 or worst >= self.clearance(self._state[0])
+    def _toward(self, reference: Reference, dt_s: float, ease_s: float) -> State:
+        if self._fence is not None and (deflected := self._deflected(reference)):
+            reference, self.blocked = deflected, True
+        speeds = self._limiter.speeds(self._state, reference, dt_s, ease_s)
+        state = self._limiter.advance(self._state, speeds, dt_s)
+        if self._fence is None or self._fence.admits(state, self._state):
+            return state
+        self.blocked = True
+        return self._fence.slide(self._state, speeds, dt_s)
+
+    def _deflected(self, reference: Reference) -> Reference | None:
+        goals = [joint[0] for joint in reference]
+        if self.deflect is None or (moved := self.deflect(goals)) is None:
+            return None
+        soon = [goal + speed * _GLANCE_S for goal, speed, _, _ in reference]
+        moved_soon = moved if soon == goals else self.deflect(soon) or soon
+        # The plan's extremes must leave room for the shift, and for its growth.
+        return [
+            (
+                new,
+                (new_soon - new) / _GLANCE_S,
+                lowest + min(2 * (new - goal), 0),
+                highest + max(2 * (new - goal), 0),
+            )
+            for (goal, _, lowest, highest), new, new_soon in zip(
+                reference, moved, moved_soon, strict=True
+            )
+        ]
