@@ -8,7 +8,7 @@ from __future__ import annotations
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
@@ -29,6 +29,17 @@ except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks, UnsupportedEventTypeError
 
 _CLOCK_DEPTH = 500
+
+
+def reception_ns(info: Mapping[str, Any], since_ns: int, now_ns: int) -> int:
+    """When a message came, on the wall clock, given that it came between these two times.
+
+    Cyclone DDS does not know: it reports 0 on Humble, and later the moment of taking. The time of
+    sending then stands in, within the two bounds because the sender's clock may be off.
+    """
+    if 0 < (received_ns := info.get("received_timestamp") or 0) < now_ns:
+        return int(received_ns)
+    return int(min(max(info.get("source_timestamp") or now_ns, since_ns), now_ns))
 
 
 class _Polled(CallbackGroup):
@@ -54,6 +65,7 @@ class _Feed:
         self._count_losses = count_losses
         self._group = _Polled()
         self._last_sent_ns = 0
+        self._emptied_ns = time.time_ns()
         self._subscribe()
 
     def _subscribe(self) -> None:
@@ -88,6 +100,7 @@ class _Feed:
     def take(self) -> list[tuple[int, bytes, int]]:
         """Waiting messages: the wall clock at reception, the data, and how many went missing."""
         batch: list[tuple[bytes, Any]] = []
+        since_ns, self._emptied_ns = self._emptied_ns, time.time_ns()
         with self._subscription.handle:
             # Bounded, so that a publisher which is faster than this loop cannot hold it for ever.
             while len(batch) < self.qos.depth:
@@ -99,7 +112,7 @@ class _Feed:
         infos = [info for _, info in batch]
         lost = self._lost_before(infos) if self._count_losses and batch else [0] * len(batch)
         return [
-            (info.get("received_timestamp") or time.time_ns(), data, count)
+            (reception_ns(info, since_ns, self._emptied_ns), data, count)
             for (data, info), count in zip(batch, lost, strict=True)
         ]
 
