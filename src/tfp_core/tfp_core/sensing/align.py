@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -37,9 +37,13 @@ class Aligner(Generic[T]):
     def __init__(self, topics: Sequence[str], max_skew_s: float) -> None:
         self.reference, *self._others = topics
         self._max_skew_ns = to_ns(max_skew_s)
-        self._guards = {topic: StampGuard() for topic in topics}
-        self._stamps: dict[str, deque[int]] = {topic: deque() for topic in topics}
-        self._messages: dict[str, deque[T]] = {topic: deque() for topic in topics}
+        self._guards: dict[str, StampGuard] = defaultdict(StampGuard)
+        self._stamps: dict[str, deque[int]] = defaultdict(deque)
+        self._messages: dict[str, deque[T]] = defaultdict(deque)
+
+    def pair_with(self, topics: Sequence[str]) -> None:
+        """Change which streams a frame needs. The others' messages are still kept."""
+        self._others = list(topics)
 
     def add(self, topic: str, stamp_ns: int, message: T, now_ns: int | None = None) -> bool:
         """Offer a message. Returns False, and counts it, if its stamp is unusable."""
