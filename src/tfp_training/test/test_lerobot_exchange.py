@@ -125,24 +125,30 @@ def test_measured_timestamps_are_kept(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("pattern", "change", "cause"),
     [
-        ("**/*1.mp4", lambda data: data[:200], "is not a readable video"),
-        ("**/*1.mp4", None, "is missing"),
-        ("**/*1.parquet", lambda data: b"version https://git-lfs", "git lfs pull"),
+        ("**/*.mp4", lambda data: data[:200], "is cut short"),
+        ("**/*.mp4", None, "none of its videos is there"),
+        ("**/*.parquet", lambda data: b"version https://git-lfs", "git lfs pull"),
         ("meta/info.json", None, "is not a LeRobot data set"),
         ("meta/info.json", lambda data: data.replace(b"v2.1", b"v1.6"), "is version v1.6"),
         ("meta/info.json", lambda data: data.replace(b'"data/', b'"../'), "outside the data set"),
-        ("meta/episodes.jsonl", lambda data: data.replace(b"12", b"13"), "12 of 13 rows"),
     ],
 )
 def test_a_broken_data_set_is_named_and_leaves_nothing(tmp_path, capsys, pattern, change, cause):
-    file = next(write_v2(tmp_path / "set").glob(pattern))
-    if change:
-        file.write_bytes(change(file.read_bytes()))
-    else:
-        file.unlink()
+    for file in list(write_v2(tmp_path / "set").glob(pattern)):
+        if change:
+            file.write_bytes(change(file.read_bytes()))
+        else:
+            file.unlink()
     assert tfp("import", tmp_path / "set", "--out", tmp_path / "takes") == 2
     assert cause in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["set"]
+
+
+def test_terminal_escapes_in_a_takes_name_are_written_out(tmp_path, takes, capsys):
+    (takes / "c").rename(takes / "c\x1b[2J")
+    assert tfp("export", takes, "--out", tmp_path / "set\x1b[2J") == 0
+    printed = "".join(capsys.readouterr())
+    assert printed.count("\\x1b[2J") == 2 and "\x1b" not in printed
 
 
 def test_an_output_folder_is_never_overwritten(takes, capsys):

@@ -13,7 +13,7 @@ import yaml
 from tfp_core.bags import find_bags
 from tfp_core.bags.quality import TakeReport, assess_take
 from tfp_core.config import TaskConfig, load_config, validate
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, printable
 from tfp_training.inspection.draft import draft_config
 from tfp_training.progress import progress
 
@@ -62,5 +62,6 @@ def command(
     with progress("Exporting", len(bags)) as update:
         result = export_takes(bags, config, out, options, lambda done: update(done, ""))
     for note in result.notes:
-        print(f"Note: {note}", file=sys.stderr)
-    print(f"Exported {result.episodes} episodes, {result.frames} frames, {result.fps} fps: {out}")
+        print(f"Note: {printable(note)}", file=sys.stderr)
+    counts = f"{result.episodes} episodes, {result.frames} frames, {result.fps} fps"
+    print(printable(f"Exported {counts}: {out}"))

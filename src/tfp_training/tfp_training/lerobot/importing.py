@@ -3,31 +3,40 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_core.bags import BagWriter, TakeInfo, TopicRoles
+from tfp_core.bags import BagWriter, TakeInfo, TopicRoles, WriteFailed
+from tfp_core.bags.agreement import LabelProblem, label_problems
 from tfp_core.bags.definitions import COMPRESSED_IMAGE, JOINT_STATE
-from tfp_core.bags.encode import encode_compressed, encode_joint_state, encode_picture_file
+from tfp_core.bags.encode import encode_joint_state
 from tfp_core.bags.take import TAKE_FORMAT, parse_stored
 from tfp_core.config import ObservationConfig, TaskConfig, validate
-from tfp_core.errors import TfpError
-from tfp_core.sensing.images import decode_image
+from tfp_core.errors import TfpError, printable
 from tfp_core.sensing.stamps import NS_PER_S, to_s
 from tfp_training.data.folders import new_folder
 from tfp_training.inspection.draft import config_text, input_size, plain_name
+from tfp_training.lerobot.cameras import choose_cameras
+from tfp_training.lerobot.files import MissingFile
+from tfp_training.lerobot.joints import Joints, Vector, find_joints
+from tfp_training.lerobot.layout import list_numbers
 from tfp_training.lerobot.source import STAMP_COLUMN, TAKES_FILE, Source, SourceEpisode
+
+SKIPPED_FILE = "skipped.txt"
 
 _START_NS = 1000 * NS_PER_S  # a zero stamp means "no stamp"
 _GRID_TOLERANCE_S = 2e-4  # float32 seconds are no finer than this after a quarter of an hour
 _RATE_TOLERANCE = 0.05
 _STATES, _COMMANDS, _OTHER_ACTIONS = "joint_states", "joint_commands", "source_actions"
+_MOST_LISTED = 20
+_UNFINISHED_DOWNLOAD = "If a download stopped early, finish it and import again."
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,8 @@ class ImportOptions:
     state_key: str | None = None
     action_key: str | None = None
     lossless: bool = False
+    cameras: Sequence[str] = ()  # all, if none is given
+    dataset: str | None = None  # what the data set is called, if not by its folder
 
 
 @dataclass(frozen=True)
@@ -46,32 +57,77 @@ class Imported:
     frames: int
     config: Path
     notes: list[str]
+    warnings: list[str]  # what was left out, or looks wrong
+
+
+@dataclass(frozen=True)
+class _Take:
+    episode: int
+    instruction: str
+    frames: int
+    span_s: float
+    measured: bool
+    problems: list[LabelProblem]
 
 
 def _stamps_ns(
     source: Source, episode: SourceEpisode, fps: float | None
 ) -> tuple[NDArray[np.int64], bool]:
     """Each frame's stamp, and whether it was measured rather than counted."""
-    counted = episode.column("frame_index")[:, 0]
     if fps is None and STAMP_COLUMN in source.features:
-        return episode.column(STAMP_COLUMN, np.int64)[:, 0], True
-    times_s = episode.column("timestamp")[:, 0]
-    drift_s = np.abs(times_s - times_s[0] - (counted - counted[0]) / source.fps).max()
-    measured = bool(fps is None and drift_s > _GRID_TOLERANCE_S)
-    seconds = times_s - times_s[0] if measured else counted / (fps or source.fps)
-    return _START_NS + np.rint(seconds * NS_PER_S).astype(np.int64), measured
+        stamps, measured = episode.column(STAMP_COLUMN, np.int64)[:, 0], True
+    else:
+        counted = episode.frame_numbers
+        elapsed_s = episode.times_s - episode.times_s[0]
+        drift_s = np.abs(elapsed_s - (counted - counted[0]) / source.fps).max()
+        measured = bool(fps is None and drift_s > _GRID_TOLERANCE_S)
+        seconds = elapsed_s if measured else counted / (fps or source.fps)
+        stamps = _START_NS + np.rint(seconds.clip(-(2**31), 2**31) * NS_PER_S).astype(np.int64)
+    if stamps.min() <= 0 or stamps.max() >= 2**31 * NS_PER_S or (np.diff(stamps) < 0).any():
+        raise TfpError(
+            f"{episode.path}: its times are not increasing stamps. "
+            "Pass --fps to count time by frames."
+        )
+    return stamps, measured
 
 
-def _rate_mismatch(labelled_hz: float, true_hz: float) -> list[str]:
-    if abs(true_hz / labelled_hz - 1) <= _RATE_TOLERANCE:
-        return []
-    factor = true_hz / labelled_hz
-    note = (
-        f"The data set is labelled {labelled_hz:g} fps but runs at {true_hz:.3g} Hz, a factor of "
-        f"{factor:.3g}: by its label, a hold of 3 s would read {3 * factor:.3g} s. The takes use "
-        "the true rate."
-    )
-    return [note]
+def _rate_hz(source: Source, takes: list[_Take]) -> float:
+    span_s = sum(take.span_s for take in takes)
+    return sum(take.frames - 1 for take in takes) / span_s if span_s else source.fps
+
+
+def _time_notes(source: Source, takes: list[_Take], fps: float | None) -> list[str]:
+    notes = []
+    if counted := sum(not take.measured for take in takes):
+        notes.append(
+            f"{counted} of {len(takes)} episodes have only frame-index time (frame number / "
+            f"{fps or source.fps:g}). If the recording loop ran at another rate or stalled, holds "
+            f"are wrong by as much{'' if fps else '; give the true rate with --fps'}."
+        )
+    true_hz = _rate_hz(source, takes)
+    if abs((factor := true_hz / source.fps) - 1) > _RATE_TOLERANCE:
+        notes.append(
+            f"The data set is labelled {source.fps:g} fps but runs at {true_hz:.3g} Hz, a factor "
+            f"of {factor:.3g}: by its label, a hold of 3 s would read {3 * factor:.3g} s. The "
+            "takes use the true rate."
+        )
+    return notes
+
+
+def _label_warnings(takes: list[_Take]) -> list[str]:
+    """One line for each kind of problem, in the words of the first episode that has it."""
+    by_kind: dict[tuple[str, bool], dict[int, list[LabelProblem]]] = defaultdict(dict)
+    for take in takes:
+        for problem in take.problems:
+            by_kind[problem.kind, problem.serious].setdefault(take.episode, []).append(problem)
+    lines = []
+    for (_, serious), episodes in by_kind.items():
+        first, *others = episodes
+        line = f"Episode {first}: {'; '.join(map(str, episodes[first]))}."
+        if others:
+            line += f" Likewise episode {list_numbers(others)}."
+        lines.append(line + " Training leaves such a take out." * serious)
+    return lines
 
 
 def _exported_takes(source: Source) -> list[TakeInfo]:
@@ -84,169 +140,173 @@ def _exported_takes(source: Source) -> list[TakeInfo]:
     return [validate(TakeInfo, take, path) for take in takes] if fits and takes else []
 
 
+def _first_joints(source: Source, options: ImportOptions) -> Joints:
+    """From the first episode that can say, so that one bad table costs the others nothing."""
+    errors = []
+    for entry in source.layout.entries:
+        try:
+            episode = source.episode(entry)
+            return find_joints(source, episode, options.state_key, options.action_key)
+        except TfpError as error:
+            errors.append(error)
+    raise next((error for error in errors if not isinstance(error, MissingFile)), errors[0])
+
+
 class _Importer:
-    """Settles, from the first episode, which feature becomes which topic."""
+    """Settles which feature becomes which topic, and writes episodes accordingly."""
 
     def __init__(self, source: Source, options: ImportOptions) -> None:
-        self.source, self.options, self.notes = source, options, list[str]()
-        state_key = source.pick(options.state_key, ("observation.state", "state"))
-        if state_key is None or not source.cameras:
-            raise TfpError(
-                f"{source.root}: needs a camera and a state among its features "
-                f"({', '.join(source.features)}). Name the state with --state-key."
-            )
-        self.known = _exported_takes(source)
-        given = options.name or (self.known[0].task if self.known else source.root.resolve().name)
-        self.name = plain_name(given)
-        self.cameras = self._name_cameras()
-        self.sizes: dict[str, tuple[int, int]] = {}
-
-        first = next(source.episodes())
-        count = first.column(state_key).shape[1]
-        self.joints = source.names(state_key, count) or [f"joint{i + 1}" for i in range(count)]
-        self.vectors = {_STATES: (state_key, self.joints)}
-        if action_key := source.pick(options.action_key, ("action", "actions")):
-            self._place_actions(action_key, first.column(action_key).shape[1])
-        if _COMMANDS not in self.vectors:
-            self.notes.append(
-                "It has no actions that are positions of the state's joints, so the config "
-                "learns from future states."
-            )
-        self.instruction = first.instruction
-
-    def _name_cameras(self) -> dict[str, str]:
-        short = [
-            key.removeprefix("observation.").removeprefix("images.") for key in self.source.cameras
-        ]
-        names = [n if n[0].isalpha() else f"camera{n}" for n in map(plain_name, short)]
-        if len(set(names)) < len(names):
-            names = [f"{name}_{number}" for number, name in enumerate(names, start=1)]
-        return dict(zip(names, self.source.cameras, strict=True))
-
-    def _place_actions(self, key: str, count: int) -> None:
-        names = self.source.names(key, count)
-        by_position = names is None or (self.options.action_key and set(names) != set(self.joints))
-        if by_position and count == len(self.joints):
-            names = self.joints
-            self.notes.append(f"'{key}' is taken to be positions of the state's joints, in order.")
-        if names and set(names) <= set(self.joints):
-            self.vectors[_COMMANDS] = key, names
-        else:
-            self.vectors[_OTHER_ACTIONS] = key, names or [f"action{i + 1}" for i in range(count)]
+        self._source = source
+        self._options = options
+        self._dataset = options.dataset or source.root.resolve().name
+        self._known = _exported_takes(source)
+        own_name = self._known[0].task if self._known else self._dataset.rpartition("/")[2]
+        self.name = plain_name(options.name or own_name)
+        self.joints = _first_joints(source, options)
+        self.cameras, self.camera_notes = choose_cameras(source, options.cameras)
+        vectors = {
+            _STATES: self.joints.state,
+            _COMMANDS: self.joints.commands,
+            _OTHER_ACTIONS: self.joints.other_actions,
+        }
+        self._vectors: dict[str, Vector] = {t: v for t, v in vectors.items() if v is not None}
 
     def _describe(self, number: int, episode: SourceEpisode, measured: bool) -> TakeInfo:
-        blank = TakeInfo(task=self.name, source="imported")
-        take = self.known[number] if self.known else blank
+        take = self._known[number] if self._known else TakeInfo(task=self.name, source="imported")
         return take.updated(
             task=self.name,
             instruction=episode.instruction,
             source="policy" if take.source == "policy" else "imported",
-            origin=self.options.origin or take.origin,
+            origin=self._options.origin or take.origin,
             roles=TopicRoles(
-                cameras={name: f"camera/{name}/image_raw/compressed" for name in self.cameras},
+                cameras={camera.name: camera.topic for camera in self.cameras},
                 states=(_STATES,),
-                actions=(_COMMANDS,) if _COMMANDS in self.vectors else (),
+                actions=(_COMMANDS,) if self.joints.commands else (),
             ),
-            joints=self.vectors.get(_COMMANDS, self.vectors[_STATES])[1],
+            joints=self.joints.policy_joints,
             events=take.events if measured else (),
             lost={},
             time_source=take.time_source if measured else "frame_index",
-            notes=f"episode {episode.index} of LeRobot data set {self.source.root.resolve().name}",
+            notes=f"episode {episode.index} of LeRobot data set {self._dataset}",
         )
 
-    def _picture(self, camera: str, stamp_ns: int, picture: bytes | NDArray[np.uint8]) -> bytes:
-        is_file = isinstance(picture, bytes)
-        if camera not in self.sizes:
-            try:
-                rgb: Any = (
-                    decode_image(SimpleNamespace(format="", data=picture)) if is_file else picture
-                )
-            except TfpError as error:
-                raise TfpError(f"{self.source.root}: {self.cameras[camera]}: {error}") from error
-            self.sizes[camera] = rgb.shape[1], rgb.shape[0]
-        if isinstance(picture, bytes):
-            return encode_picture_file(stamp_ns, picture)
-        return encode_compressed(stamp_ns, picture, "png" if self.options.lossless else "jpeg")
+    def _check_labels(
+        self, stamps_ns: NDArray[np.int64], vectors: dict[str, NDArray[np.float64]]
+    ) -> list[LabelProblem]:
+        joints = self.joints.policy_joints
+        stamps_ns, rows = np.unique(stamps_ns, return_index=True)
 
-    def write_take(
-        self, folder: Path, number: int, episode: SourceEpisode
-    ) -> tuple[NDArray[np.int64], bool]:
-        stamps, measured = _stamps_ns(self.source, episode, self.options.fps)
-        if stamps.min() <= 0 or stamps.max() >= 2**31 * NS_PER_S or (np.diff(stamps) < 0).any():
-            raise TfpError(
-                f"{episode.path}: the times of episode {episode.index} are not increasing stamps. "
-                "Pass --fps to count time by frames."
-            )
-        take = self._describe(number, episode, measured)
-        vectors = {topic: episode.column(key) for topic, (key, _) in self.vectors.items()}
-        pictures = {name: self.source.pictures(episode, key) for name, key in self.cameras.items()}
-        with BagWriter(folder / f"{self.name}_{number + 1:04d}", take) as writer:
+        def positions(topic: str) -> NDArray[np.float64]:
+            return vectors[topic][rows][:, [self._vectors[topic].names.index(j) for j in joints]]
+
+        commands = positions(_COMMANDS) if _COMMANDS in vectors else np.empty((0, len(joints)))
+        return label_problems(
+            stamps_ns, positions(_STATES), stamps_ns[: len(commands)], commands, joints
+        )
+
+    def write_take(self, path: Path, number: int) -> _Take:
+        source = self._source
+        entry = source.layout.entries[number]
+        source.require_files(entry, [camera.key for camera in self.cameras])
+        episode = source.episode(entry)
+        stamps, measured = _stamps_ns(source, episode, self._options.fps)
+        vectors = {topic: vector.values(episode) for topic, vector in self._vectors.items()}
+        if not np.isfinite(vectors[_STATES]).all(axis=1).any():
+            raise TfpError(f"{episode.path}: no row has a finite position for every joint.")
+        streams = [source.pictures(episode, c.key, c.is_depth) for c in self.cameras]
+        # Pictures are compressed already, and would only cost time to compress again.
+        with BagWriter(path, self._describe(number, episode, measured), "none") as writer:
             for topic in vectors:
                 writer.add_topic(topic, JOINT_STATE)
-            for topic in take.roles.cameras.values():
-                writer.add_topic(topic, COMPRESSED_IMAGE)
-            for row, stamp in enumerate(stamps.tolist()):
-                frames = {name: next(stream) for name, stream in pictures.items()}
+            for camera in self.cameras:
+                writer.add_topic(camera.topic, COMPRESSED_IMAGE)
+            for row, (stamp, *pictures) in enumerate(zip(stamps.tolist(), *streams, strict=False)):
                 if row and stamp == stamps[row - 1]:
                     continue  # a frame that an export at a fixed rate repeated
                 for topic, values in vectors.items():
-                    names = self.vectors[topic][1]
+                    names = self._vectors[topic].names
                     writer.write(topic, stamp, encode_joint_state(stamp, names, values[row]))
-                for name, frame in frames.items():
-                    writer.write(take.roles.cameras[name], stamp, self._picture(name, stamp, frame))
-        return stamps, measured
+                for camera, picture in zip(self.cameras, pictures, strict=True):
+                    message = camera.encode(stamp, picture, self._options.lossless)
+                    writer.write(camera.topic, stamp, message)
+        span_s = to_s(int(stamps[row] - stamps[0]))
+        problems = self._check_labels(stamps[: row + 1], vectors)
+        return _Take(episode.index, episode.instruction, row + 1, span_s, measured, problems)
 
-    def settings(self, rate_hz: float, longest_s: float) -> dict[str, Any]:
-        commands = self.vectors.get(_COMMANDS)
+    def settings(self, takes: list[_Take]) -> dict[str, Any]:
+        period_s = round(1 / _rate_hz(self._source, takes), 3)
         return {
             "format": 1,
             "name": self.name,
-            "instruction": self.instruction,
-            "max_duration_s": max(20, math.ceil(1.5 * longest_s)),
-            "holds_s": list(self.known[0].holds_s) if self.known else [],
+            "instruction": takes[0].instruction,
+            "max_duration_s": max(20, math.ceil(1.5 * max(take.span_s for take in takes))),
+            "holds_s": list(self._known[0].holds_s) if self._known else [],
             "robot": {
-                "joints": commands[1] if commands else self.joints,
-                "action_source": "commands" if commands else "future_states",
+                "joints": self.joints.policy_joints,
+                "action_source": "commands" if self.joints.commands else "future_states",
             },
             "cameras": [
-                {"name": name, "topic": f"camera/{name}/image_raw", "size": input_size(*size)}
-                for name, size in self.sizes.items()
+                {"name": c.name, "topic": f"camera/{c.name}/image_raw", "size": input_size(*c.size)}
+                for c in self.cameras
+                if c.size
             ],
             "observation": {
-                "query_period_s": min(
-                    1.0, max(ObservationConfig().query_period_s, round(1 / rate_hz, 3))
-                )
+                "query_period_s": min(1.0, max(ObservationConfig().query_period_s, period_s))
             },
         }
+
+
+def _first_lines(lines: list[str], rest: str = "") -> list[str]:
+    more = [f"... and {len(lines) - _MOST_LISTED} more{rest}."] if len(lines) > _MOST_LISTED else []
+    return lines[:_MOST_LISTED] + more
 
 
 def import_dataset(
     source: Source, out: Path, options: ImportOptions, progress: Callable[[int], None]
 ) -> Imported:
-    """Write every episode as a take under `out`, which appears only if all of them succeed."""
+    """Write each usable episode as a take under `out`, which appears only if there is one."""
     if options.fps is not None and not 0.5 < options.fps <= 10_000:
         raise TfpError(f"--fps {options.fps:g} is not a usable frame rate: give over 0.5 to 10000.")
     importer = _Importer(source, options)
-    frames, spans_s, counted = 0, [], 0
+    takes: list[_Take] = []
+    skipped: list[str] = []
+    advice: list[str] = []
     with new_folder(out) as folder:
-        for number, episode in enumerate(source.episodes()):
-            stamps, measured = importer.write_take(folder, number, episode)
-            frames, counted = frames + len(stamps), counted + (not measured)
-            spans_s.append(to_s(int(stamps[-1] - stamps[0])))
+        for number, entry in enumerate(source.layout.entries):
+            # Skipped episodes keep their numbers, so a take has one name in every import.
+            path = folder / f"{importer.name}_{number + 1:04d}"
+            try:
+                takes.append(importer.write_take(path, number))
+            except WriteFailed:
+                raise
+            except TfpError as error:
+                shutil.rmtree(path, ignore_errors=True)
+                skipped.append(f"Skipped episode {entry.index}: {error}")
+                if isinstance(error, MissingFile):
+                    advice = [_UNFINISHED_DOWNLOAD]
             progress(number + 1)
-        rate_hz = (frames - len(source)) / sum(spans_s) if any(spans_s) else source.fps
-        notes = _rate_mismatch(source.fps, rate_hz) + importer.notes
-        if counted:
-            notes.insert(
-                0,
-                f"{counted} of {len(source)} episodes have only frame-index time (frame number / "
-                f"{options.fps or source.fps:g}). If the recording loop ran at another rate or "
-                "stalled, holds are wrong by as much"
-                + ("." if options.fps else "; give the true rate with --fps."),
-            )
-        settings, name = importer.settings(rate_hz, max(spans_s)), f"{importer.name}.yaml"
+        if not takes:
+            head = f"{source.root}: none of its {len(source)} episodes can be imported."
+            raise TfpError("\n  ".join([head, *_first_lines(skipped), *advice]))
+        if skipped:
+            text = "".join(f"{line}\n" for line in skipped)
+            (folder / SKIPPED_FILE).write_text(text, "utf-8", "backslashreplace")
+
+        notes = _time_notes(source, takes, options.fps) + importer.joints.notes
+        if (count := len({take.instruction for take in takes})) > 1:
+            notes.append(f"The takes have {count} instructions, and the config has the first.")
+        settings = importer.settings(takes)
         validate(TaskConfig, settings, source.root)
+        comments = [*map(printable, ["Written by `tfp import`.", *notes, *importer.camera_notes])]
+        name = f"{importer.name}.yaml"
         (folder / name).write_text(
-            config_text(settings, ["Written by `tfp import`.", *notes]), "utf-8"
+            config_text({"extends": "real_takes", **settings}, comments), "utf-8"
         )
-    return Imported(len(source), frames, out / name, notes)
+    warnings = [
+        *importer.camera_notes,
+        *source.notes,
+        *_label_warnings(takes),
+        *_first_lines(skipped, f", listed in {out / SKIPPED_FILE}"),
+        *advice,
+    ]
+    return Imported(len(takes), sum(take.frames for take in takes), out / name, notes, warnings)

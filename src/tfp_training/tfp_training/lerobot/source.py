@@ -1,10 +1,12 @@
-"""Reading a LeRobot data set of version 2.0, 2.1 or 3.0, one episode at a time."""
+"""Reading a LeRobot data set of version 2 or 3, one episode at a time."""
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import json
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,48 +18,58 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tfp_core.errors import TfpError, suggest
-from tfp_training.lerobot.video import read_frames
+from tfp_training.lerobot.files import MissingFile, describe_damage, reading
+from tfp_training.lerobot.layout import Entry, Layout, list_numbers
+from tfp_training.lerobot.video import frame_times_s, read_frames
 
-VERSIONS = ("v2.0", "v2.1", "v3.0")
 STAMP_COLUMN = "stamp_ns"  # not under "observation.", which LeRobot would feed to its policies
 TAKES_FILE = "meta/tfp_takes.json"
 
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise TfpError(f"{path}: is missing. Download the whole data set.") from error
-    except (
-        pa.ArrowException,
-        OSError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-    ) as error:
-        raise TfpError(
-            f"{path}: is not as LeRobot writes it ({type(error).__name__}: {error}). "
-            "Download it again; a Git clone needs `git lfs pull`."
-        ) from error
+_SPARE_VIDEO_S = 0.5
+_TICKS_PER_S = (1e3, 1e6, 1e9)
 
 
 @dataclass(frozen=True)
 class SourceEpisode:
-    index: int
+    entry: Entry
     instruction: str
-    path: Path
     table: Any  # its rows, in order
-    about: dict[str, Any]
+    frame_numbers: NDArray[np.int64]  # increasing, with gaps where rows were removed
+    times_s: NDArray[np.float64]  # the timestamp column, or frame numbers over the rate
+
+    @property
+    def index(self) -> int:
+        return self.entry.index
+
+    @property
+    def path(self) -> Path:
+        return self.entry.tables[0]
 
     def __len__(self) -> int:
         return len(self.table)
 
     def column(self, key: str, dtype: Any = np.float64) -> NDArray[Any]:
         """(frames, values)"""
-        with _reading(self.path):
-            return np.array(self.table[key].to_pylist(), dtype).reshape(len(self), -1)
+        with reading(self.path):
+            return _column(self.table, key, dtype)
+
+
+def _column(table: Any, key: str, dtype: Any = np.float64) -> NDArray[Any]:
+    if key not in table.column_names:
+        raise KeyError(key)
+    return np.array(table[key].to_pylist(), dtype).reshape(len(table), -1)
+
+
+def _in_order(table: Any) -> tuple[Any, NDArray[np.int64]]:
+    """The rows by the first counter that tells them apart, and their frame numbers."""
+    in_turn = np.arange(len(table))
+    for key in ("frame_index", "index", "timestamp"):
+        if key in table.column_names:
+            values, order = np.unique(_column(table, key)[:, 0], return_index=True)
+            if len(values) == len(table) and np.isfinite(values).all():
+                numbers = values.astype(np.int64) if key == "frame_index" else in_turn
+                return table.take(order), numbers
+    return table, in_turn
 
 
 class Source:
@@ -66,43 +78,38 @@ class Source:
         path = root / "meta/info.json"
         if not path.is_file():
             raise TfpError(
-                f"{root}: is not a LeRobot data set: it has no meta/info.json. Give its local "
-                "folder; `hf download --repo-type dataset ID --local-dir DIR` fetches one."
+                f"{root}: is not a LeRobot data set: it has no meta/info.json. Give the folder "
+                "that holds meta/ and data/, or a name on the Hub such as lerobot/pusht."
             )
-        with _reading(path):
-            self._info = json.loads(path.read_bytes())
-            self.version = self._info["codebase_version"]
-            if self.version not in VERSIONS:
-                raise TfpError(
-                    f"{path}: is version {self.version}. Read are {', '.join(VERSIONS)}."
-                )
-            self.fps = float(self._info["fps"])
+        with reading(path):
+            info = json.loads(path.read_bytes())
+            version = str(info.get("codebase_version", "v2"))
+            if not (major := re.fullmatch(r"v?([23])(\.\d+)*", version)):
+                raise TfpError(f"{path}: is version {version}. Versions 2 and 3 are read.")
+            self.fps = float(info["fps"])
             if not 0 < self.fps < math.inf:
                 raise ValueError(f"fps is {self.fps}")
-            self.features: dict[str, Any] = self._info["features"]
+            self.features: dict[str, Any] = info["features"]
             self.cameras = [k for k, f in self.features.items() if f["dtype"] in ("image", "video")]
-        self._episodes = self._read_episode_list()
-        self._open: tuple[Path, Any] | None = None
+            self.layout = Layout(root, info, major[1] == "3")
+        self._remarks: dict[str, dict[int, None]] = defaultdict(dict)
+        # In version 3, many episodes in a row come from one table and one video for each camera.
+        self._table = functools.lru_cache(1)(lambda path: pq.ParquetFile(path).read())
+        self._frame_times_s = functools.lru_cache(len(self.cameras) + 1)(frame_times_s)
 
     def __len__(self) -> int:
-        return len(self._episodes)
+        return len(self.layout.entries)
 
-    def _read_episode_list(self) -> list[dict[str, Any]]:
-        old = self.version != "v3.0"
-        path = self.root / ("meta/episodes.jsonl" if old else "meta/episodes")
-        with _reading(path):
-            if old:
-                rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-            else:
-                rows = []
-                for file in path.glob("*/*.parquet"):
-                    keys = [
-                        key for key in pq.read_schema(file).names if not key.startswith("stats/")
-                    ]
-                    rows += pq.ParquetFile(file).read(keys).to_pylist()
-            if not rows:
-                raise TfpError(f"{path}: lists no episodes. Download the whole data set.")
-            return sorted(rows, key=lambda row: int(row["episode_index"]))
+    @property
+    def notes(self) -> list[str]:
+        """What was amiss so far, and what was done about it."""
+        remarks = (
+            f"Episode {list_numbers(where)}: {text}" for text, where in self._remarks.items()
+        )
+        return [*self.layout.notes, *remarks]
+
+    def _remark(self, entry: Entry, text: str) -> None:
+        self._remarks[text][entry.index] = None
 
     def pick(self, chosen: str | None, usual: tuple[str, ...]) -> str | None:
         """The feature that the user chose, or else the first of the usual names that is there."""
@@ -112,63 +119,135 @@ class Source:
             )
         return chosen or next((key for key in usual if key in self.features), None)
 
-    def names(self, key: str, count: int) -> list[str] | None:
-        """A vector feature's names, if it has a distinct one for each of its `count` values."""
-        names = self.features[key].get("names")
-        if isinstance(names, dict):  # {"motors": [...]}
-            names = (
-                [n for group in names.values() for n in group]
-                if all(isinstance(g, list) for g in names.values())
-                else list(names)
-            )
-        if isinstance(names, list) and len(set(map(str, names))) == len(names) == count:
-            return [str(name) for name in names]
-        return None
+    def is_video(self, key: str) -> bool:
+        return bool(self.features[key]["dtype"] == "video")
 
-    def _inside(self, relative: str) -> Path:
-        if Path(relative).is_absolute() or ".." in Path(relative).parts:
-            raise TfpError(f"{self.root}: refers to '{relative}', which is outside the data set.")
-        return self.root / relative
+    def require_files(self, entry: Entry, cameras: list[str]) -> None:
+        """Name all of the episode's files that are missing."""
+        paths = entry.tables or [self.layout.expected_table(entry)]
+        videos = [self.layout.video(entry, key) for key in cameras if self.is_video(key)]
+        if missing := [path for path in (*paths, *videos) if not path.is_file()]:
+            raise MissingFile(*missing)
 
-    def _locate(self, template: str, about: dict[str, Any], video_key: str = "") -> Path:
-        with _reading(self.root / "meta/info.json"):
-            index = about["episode_index"]
-            if self.version == "v3.0":
-                prefix = f"videos/{video_key}" if video_key else "data"
-                place = {key: about[f"{prefix}/{key}"] for key in ("chunk_index", "file_index")}
-            else:
-                place = {
-                    "episode_chunk": index // self._info["chunks_size"],
-                    "episode_index": index,
-                }
-            return self._inside(self._info[template].format(video_key=video_key, **place))
+    def _instruction(self, entry: Entry, table: Any) -> str:
+        listed = entry.listed.get("tasks") or ()
+        listed = [listed] if isinstance(listed, str) else [str(text) for text in listed]
+        if "task_index" in table.column_names:
+            numbers = dict.fromkeys(_column(table, "task_index")[:, 0].tolist())
+            texts = [self.layout.tasks.get(number, "") for number in numbers]
+            if all(texts):
+                if listed and not set(texts) & set(listed):
+                    self._remark(
+                        entry, "the index lists another task than task_index, which is used."
+                    )
+                return " ".join(texts)
+        return " ".join(listed)
+
+    def _times_s(self, entry: Entry, table: Any, numbers: NDArray[np.int64]) -> NDArray[np.float64]:
+        if "timestamp" not in table.column_names:
+            return numbers / self.fps
+        times = _column(table, "timestamp")[:, 0]
+        periods = float(np.median(np.diff(times))) * self.fps if len(times) > 1 else 1.0
+        if periods == 0 or not np.isfinite(times).all():  # as epoch seconds in float32 are
+            self._remark(entry, "timestamp does not advance, so time is counted by frames.")
+            return numbers / self.fps
+        for ticks in _TICKS_PER_S:
+            if ticks / 10 < periods < ticks * 10:
+                self._remark(entry, f"timestamp is read in units of 1/{ticks:,.0f} s.")
+                return times / ticks
+        return times
+
+    def episode(self, entry: Entry) -> SourceEpisode:
+        self.require_files(entry, [])
+        parts = []
+        for path in entry.tables or [self.layout.expected_table(entry)]:
+            with reading(path):
+                table = self._table(path)
+                if entry.shares_table or not entry.tables:
+                    table = table.filter(_column(table, "episode_index")[:, 0] == entry.index)
+                parts.append(table)
+        with reading(path):
+            table = pa.concat_tables(parts)
+            if not len(table):
+                raise TfpError(f"{path}: has no rows of this episode.")
+            table, numbers = _in_order(table)
+            if entry.listed.get("length", len(table)) != len(table):
+                self._remark(entry, "the index gives another length than the table, which is used.")
+            times_s = self._times_s(entry, table, numbers)
+            return SourceEpisode(entry, self._instruction(entry, table), table, numbers, times_s)
 
     def episodes(self) -> Iterator[SourceEpisode]:
-        for about in self._episodes:
-            path, index = self._locate("data_path", about), about["episode_index"]
-            with _reading(path):
-                if self._open is None or self._open[0] != path:
-                    self._open = path, pq.ParquetFile(path).read()
-                table = self._open[1]
-                if self.version == "v3.0":
-                    table = table.filter(table["episode_index"].to_numpy() == index)
-                if len(table) != about["length"] or not len(table):
-                    raise ValueError(f"episode {index} has {len(table)} of {about['length']} rows")
-                instruction = " ".join(about.get("tasks") or ())
-                episode = SourceEpisode(
-                    index, instruction, path, table.sort_by("frame_index"), about
-                )
-            yield episode
+        return map(self.episode, self.layout.entries)
 
-    def pictures(self, episode: SourceEpisode, key: str) -> Iterator[bytes | NDArray[np.uint8]]:
-        """For each frame, the bytes of a picture file, or the RGB pixels of a video's frame."""
-        if self.features[key]["dtype"] == "video":
-            path = self._locate("video_path", episode.about, key)
-            with _reading(path):
-                start_s = episode.about.get(f"videos/{key}/from_timestamp", 0.0)
-                yield from read_frames(path, start_s + episode.column("timestamp")[:, 0], self.fps)
+    def _own_frames_s(self, episode: SourceEpisode, key: str, path: Path) -> NDArray[np.float64]:
+        """The times of the episode's part of a video, which it may share with others."""
+        times_s = self._frame_times_s(path)
+
+        def stated_s(entry: Entry, end: str) -> Any:
+            return entry.listed.get(f"videos/{key}/{end}_timestamp")
+
+        sharers = self.layout.videos(key)[path]
+        if all(stated_s(entry, "from") is not None for entry in sharers):
+            sharers = sorted(sharers, key=lambda entry: stated_s(entry, "from"))
+        lengths = [entry.rows or entry.listed.get("length", 0) for entry in sharers]
+        if sum(lengths) == len(times_s):  # then the order settles it, however stale the times are
+            first = sum(lengths[: sharers.index(episode.entry)])
+            return times_s[first : first + len(episode)]
+        start_s = stated_s(episode.entry, "from")
+        if start_s is None and len(sharers) > 1:
+            cause = "holds several episodes, and the index does not say where this one starts."
+            raise TfpError(describe_damage(path, cause))
+        bounds_s = np.array([start_s or 0.0, stated_s(episode.entry, "to") or math.inf])
+        first, stop = np.searchsorted(times_s, bounds_s - 0.25 / self.fps)
+        return times_s[first:stop]
+
+    def _paired_frames_s(self, episode: SourceEpisode, key: str, path: Path) -> NDArray[np.float64]:
+        """For each row, the time of its frame in the video."""
+        frames_s = self._own_frames_s(episode, key, path)
+        # With a frame for each row, the video's own clock says nothing: the table's is measured.
+        if len(frames_s) == len(episode):
+            return frames_s
+        numbers = episode.frame_numbers
+        if numbers[0] >= 0 and len(frames_s) == numbers[-1] + 1:
+            return frames_s[numbers]
+        if len(frames_s) == len(episode) - 1 > 1:
+            self._remark(episode.entry, f"{key} is one frame short, so the last row is left out.")
+            return frames_s
+        mismatch = f"has {len(frames_s)} frames for the episode's {len(episode)} rows"
+        if not len(frames_s):
+            raise TfpError(describe_damage(path, f"{mismatch}."))
+        elapsed_s = frames_s - frames_s[0]
+        wanted_s = episode.times_s
+        if wanted_s[0] > elapsed_s[-1]:  # a clock that did not start with the episode
+            wanted_s = wanted_s - wanted_s[0]
+        nearest = np.searchsorted((elapsed_s[:-1] + elapsed_s[1:]) / 2, wanted_s)
+        if (far := np.abs(elapsed_s[nearest] - wanted_s) > 0.99 / self.fps).any():
+            cause = f"{mismatch}, and none at {wanted_s[far][0]:.3f} s."
+            raise TfpError(describe_damage(path, cause))
+        if elapsed_s[-1] - wanted_s[-1] > _SPARE_VIDEO_S:
+            self._remark(
+                episode.entry, f"{key} outlasts the table. Check that they belong together."
+            )
+        return frames_s[nearest]
+
+    def pictures(
+        self, episode: SourceEpisode, key: str, depth: bool = False
+    ) -> Iterator[bytes | NDArray[Any]]:
+        """For each row, the bytes of a picture file, or the pixels of a video's frame.
+
+        The last row may have none.
+        """
+        if self.is_video(key):
+            path = self.layout.video(episode.entry, key)
+            with reading(path):
+                yield from read_frames(path, self._paired_frames_s(episode, key, path), depth)
             return
-        with _reading(episode.path):
+        with reading(episode.path):
+            if key not in episode.table.column_names:
+                raise KeyError(key)
             for cell in episode.table[key]:
                 picture = cell.as_py()
-                yield picture["bytes"] or self._inside(picture["path"]).read_bytes()
+                if isinstance(picture, dict):
+                    picture = picture.get("bytes") or picture["path"]
+                is_file = isinstance(picture, bytes)
+                yield picture if is_file else self.layout.inside(picture).read_bytes()

@@ -1,42 +1,73 @@
-"""Frames out of and into the MP4 files of a LeRobot data set."""
+"""Frames out of and into the videos of a LeRobot data set."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import MAX_IMAGE_PIXELS
+from tfp_training.lerobot.files import describe_damage, reading
 
 CODEC = "h264"
 
+_CONTAINERS = {".mkv": "matroska", ".webm": "matroska", ".avi": "avi"}
+_SAME_TIME_S = 1e-6
 
-def read_frames(
-    path: Path, times_s: NDArray[np.float64], fps: float
-) -> Iterator[NDArray[np.uint8]]:
-    """The RGB frame nearest to each of the increasing `times_s`, which must be within a period."""
-    try:
-        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
-            stream: Any = container.streams.video[0]
-            if stream.width * stream.height > MAX_IMAGE_PIXELS:
-                raise TfpError(f"{path}: its frames are over {MAX_IMAGE_PIXELS:,} pixels.")
-            container.seek(max(0, int(times_s[0] / stream.time_base)), stream=stream)
-            frames: Iterator[Any] = container.decode(stream)
-            current: Any = next(frames, None)
-            following = next(frames, None)
-            for time_s in times_s.tolist():
-                while following and abs(following.time - time_s) <= abs(current.time - time_s):
-                    current, following = following, next(frames, None)
-                if current is None or abs(current.time - time_s) > 0.99 / fps:
-                    raise TfpError(f"{path}: has no frame at {time_s:.3f} s. Download it again.")
-                yield current.to_ndarray(format="rgb24")
-    except (av.FFmpegError, IndexError) as error:
-        raise TfpError(f"{path}: is not a readable video ({error}). Download it again.") from error
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    # FFmpeg is told the format, or a downloaded "video" could be a playlist of other addresses.
+    container_format = _CONTAINERS.get(path.suffix.lower(), "mp4")
+    with reading(path), path.open("rb") as file:
+        try:
+            with av.open(file, "r", format=container_format) as container:
+                stream: Any = container.streams.video[0]
+                if stream.width * stream.height > MAX_IMAGE_PIXELS:
+                    raise TfpError(f"{path}: its frames are over {MAX_IMAGE_PIXELS:,} pixels.")
+                yield container, stream
+        except (av.FFmpegError, IndexError) as error:
+            cause = f"is not a readable video ({getattr(error, 'strerror', 'it has no frames')})."
+            raise TfpError(describe_damage(path, cause)) from error
+
+
+def frame_times_s(path: Path) -> NDArray[np.float64]:
+    """When each frame is shown, in order. Decodes nothing."""
+    with _opened(path) as (container, stream):
+        packets = (p for p in container.demux(stream) if p.pts is not None and not p.is_discard)
+        return np.sort([float(packet.pts * stream.time_base) for packet in packets])
+
+
+def read_frames(path: Path, times_s: NDArray[np.float64], depth: bool) -> Iterator[NDArray[Any]]:
+    """The frames at these of `frame_times_s`, in order: as RGB, or as the codes of a depth map."""
+    # One for all the frames, since setting it up takes longer than converting a frame.
+    reformatter = VideoReformatter()
+    with _opened(path) as (container, stream):
+        container.seek(round(times_s[0] / stream.time_base), stream=stream)
+        frames: Iterator[Any] = container.decode(stream)
+        frame: Any = next(frames, None)
+        for time_s in times_s.tolist():
+            while frame is not None and frame.time < time_s - _SAME_TIME_S:
+                frame = next(frames, None)
+            if frame is None or frame.time > time_s + _SAME_TIME_S:
+                cause = f"its frame at {time_s:.3f} s cannot be decoded."
+                raise TfpError(describe_damage(path, cause))
+            if not depth:
+                yield reformatter.reformat(frame, format="rgb24").to_ndarray()
+            elif frame.format.components[0].bits > 8:
+                # The first plane as it is: a conversion would take the codes for brightness.
+                plane = frame.planes[0]
+                codes = np.frombuffer(plane, ">u2" if frame.format.is_big_endian else "<u2")
+                yield codes.reshape(-1, plane.line_size // 2)[: frame.height, : frame.width]
+            else:
+                raise TfpError(f"{path}: is marked as depth, but has only 8 bits a pixel.")
 
 
 def write_video(path: Path, frames: Iterable[NDArray[np.uint8]], fps: int) -> str:
