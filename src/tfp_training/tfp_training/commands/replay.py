@@ -10,7 +10,7 @@ import typer
 from tfp_core.bags import find_bags
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.config import load_config
-from tfp_core.errors import TfpError, suggest
+from tfp_core.errors import TfpError, printable, suggest
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.schedules import SCHEDULES
@@ -46,6 +46,9 @@ def command(
     ] = None,
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
+    held_out: Annotated[
+        bool, typer.Option("--held-out", help="Judge only the takes that it was not trained on.")
+    ] = False,
 ) -> None:
     """Judge a checkpoint offline: its action error and its timing on recorded takes."""
     if schedule is not None and schedule not in SCHEDULES:
@@ -65,10 +68,18 @@ def command(
     with progress("Reading", len(bags)) as update:
         dataset = load_dataset(bags, config, INCLUDABLE, lambda done, _: update(done, ""))
 
+    passed_over = set(loaded.info.trained_on if held_out else ())
+    episodes = [episode for episode in dataset.episodes if episode.fingerprint not in passed_over]
+    if not episodes:
+        raise TfpError(
+            f"{loaded.path}: was trained on all {len(dataset.episodes)} of these takes. Give "
+            "others, or train with --hold-out."
+        )
+
     cadence = Cadence(config.observation.query_period_s, schedule, seed)
     takes = []
-    with progress("Take", len(dataset.episodes)) as update:
-        for episode in dataset.episodes:
+    with progress("Take", len(episodes)) as update:
+        for episode in episodes:
             if recorded_stamps:
                 takes.append(replay_rollout(runner, episode, config))
             else:
@@ -84,14 +95,15 @@ def command(
             "fixed_dt_s": fixed_dt,
             "clear_memory": clear_memory,
             "recorded_stamps": recorded_stamps,
+            "held_out": held_out,
         },
         **summarise(takes, trained),
         "skipped": [{"path": str(path), "reason": reason} for path, reason in dataset.skipped],
     }
-    if report:
-        write_report(report, result, takes)
-        print(f"Report: {report}", file=sys.stderr)
     if as_json:
         print(json.dumps(result))
     else:
         print_tables(result)
+    if report:  # last, so that a full disk does not cost the figures too
+        write_report(report, result, takes)
+        print(printable(f"Report: {report}"), file=sys.stderr)

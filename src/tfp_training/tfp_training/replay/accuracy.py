@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_training.data.episode import Episode
+from tfp_training.replay.baselines import plan_baselines
 from tfp_training.replay.playback import Step
 
 
@@ -22,9 +23,14 @@ class ActionError:
     def __add__(self, other: ActionError) -> ActionError:
         return ActionError(self.sums + other.sums, self.counts + other.counts)
 
+    @property
+    def total(self) -> float:
+        """Summed over the points, averaged over the joints."""
+        return float(self.sums.mean(axis=1).sum())
+
     def mean(self) -> float | None:
         """Over every point and joint. Here and below, None means that no point was demonstrated."""
-        return _mean(self.sums.mean(axis=1).sum(), self.counts.sum())
+        return _mean(self.total, self.counts.sum())
 
     def by_joint(self) -> list[float | None]:
         return [_mean(total, self.counts.sum()) for total in self.sums.sum(axis=0)]
@@ -39,17 +45,21 @@ def _mean(total: float, count: int) -> float | None:
     return float(total / count) if count else None
 
 
-def action_errors(episode: Episode, steps: Sequence[Step]) -> tuple[ActionError, ActionError]:
-    """The error of the policy's chunks, and that of holding each observed pose instead."""
+def action_errors(episode: Episode, steps: Sequence[Step], lag_s: float) -> dict[str, ActionError]:
+    """The error of the policy's chunks, as "action", and that of each baseline by its name."""
     times_ns = np.array([step.query.chunk.times_ns for step in steps])
-    demonstrated, known = episode.actions_at(times_ns)
-    known &= times_ns >= episode.action_stamps_ns[0]
-
-    def error(predicted: NDArray[np.float64]) -> ActionError:
-        misses = np.abs(predicted - demonstrated) * known[..., None]
-        return ActionError(misses.sum(axis=0), known.sum(axis=0))
-
-    return (
-        error(np.array([step.query.chunk.positions for step in steps], np.float64)),
-        error(np.array([step.joints for step in steps], np.float64)[:, None]),
-    )
+    lagged = episode.lagged(lag_s)
+    demonstrated, known = lagged.actions_at(times_ns)
+    known &= times_ns >= lagged.action_stamps_ns[0]
+    stamps_ns = np.array([step.query.stamp_ns for step in steps])
+    poses = np.array([step.joints for step in steps], np.float64)
+    plans = {
+        "action": np.array([step.query.chunk.positions for step in steps], np.float64),
+        **plan_baselines(episode, stamps_ns, poses, times_ns, lag_s),
+    }
+    return {
+        name: ActionError(
+            (np.abs(plan - demonstrated) * known[..., None]).sum(axis=0), known.sum(axis=0)
+        )
+        for name, plan in plans.items()
+    }

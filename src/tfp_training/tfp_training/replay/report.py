@@ -13,6 +13,7 @@ import numpy as np
 from tfp_core.atomic import replacing
 from tfp_core.errors import TfpError
 from tfp_training.replay import wording
+from tfp_training.replay.baselines import BASELINES
 from tfp_training.replay.charts import Axis, TakeCharts, colour_gains, line
 from tfp_training.replay.take import TakeReplay
 
@@ -40,12 +41,14 @@ def check_report_path(path: Path) -> None:
 
 
 def _horizon_chart(result: Mapping[str, Any], joint: str) -> dict[str, Any]:
-    horizon_s, overall = result["horizon_s"], result["summary"]["all"]
-    errors = {k: overall[f"{k}_mae_by_joint_and_horizon"][joint] for k in ("action", "hold_still")}
+    horizon_s = result["horizon_s"]
+    group = result["summary"][wording.headline_split(result)]
+    # The policy's line comes last, so that it is drawn on top.
+    errors = {k: group[f"{k}_mae_by_joint_and_horizon"][joint] for k in (*BASELINES, "action")}
     largest = max(value or 0 for values in errors.values() for value in values)
     across, up = Axis(0, horizon_s[-1]), Axis(0, max(1.1 * largest, 1e-3))
     lines = {key: line(across, horizon_s, up, values) for key, values in errors.items()}
-    return {"across": across, "ticks": up.ticks(4), **lines}
+    return {"across": across, "ticks": up.ticks(4), "lines": lines}
 
 
 def _timing_axis(result: Mapping[str, Any]) -> Axis:
@@ -59,7 +62,7 @@ def _charted(takes: Sequence[TakeReplay]) -> list[int]:
 
     def badness(index: int) -> tuple[bool, float]:
         take = takes[index]
-        return any(t.timed and not t.on_time for t in take.timings), take.error.mean() or 0
+        return any(t.timed and not t.on_time for t in take.timings), take.errors["action"].mean() or 0
 
     return sorted(sorted(range(len(takes)), key=badness, reverse=True)[:MAX_CHARTED_TAKES])
 
@@ -82,6 +85,6 @@ def write_report(path: Path, result: Mapping[str, Any], takes: Sequence[TakeRepl
         timing_axis=_timing_axis(result),
         gain_scale=colour_gains(np.linspace(0, 1, 128)[None]),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
+        path.parent.mkdir(parents=True, exist_ok=True)
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -10,7 +10,9 @@ from dataclasses import asdict
 from typing import Any
 
 from tfp_core.config import TaskConfig
+from tfp_training.replay.baselines import BASELINES
 from tfp_training.replay.take import TakeReplay
+from tfp_training.replay.uncertainty import ratio_interval
 
 REPLAY_FORMAT = 1
 PASS_SHARE = 0.8  # of the timed waits must be on time
@@ -18,17 +20,35 @@ PASS_SHARE = 0.8  # of the timed waits must be on time
 
 def _errors(takes: Sequence[TakeReplay], joints: Sequence[str]) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for key, errors in (
-        ("action_mae", [take.error for take in takes]),
-        ("hold_still_mae", [take.hold_still_error for take in takes]),
-    ):
-        error = functools.reduce(operator.add, errors)
+    for name in ("action", *BASELINES):
+        key = f"{name}_mae"
+        error = functools.reduce(operator.add, (take.errors[name] for take in takes))
         found[key] = error.mean()
         found[f"{key}_by_joint"] = dict(zip(joints, error.by_joint(), strict=True))
         found[f"{key}_by_horizon"] = error.by_horizon()
         found[f"{key}_by_joint_and_horizon"] = {
             joint: error.by_horizon(index) for index, joint in enumerate(joints)
         }
+    measured = [name for name in BASELINES if found[f"{name}_mae"] is not None]
+    best = min(measured, key=lambda name: found[f"{name}_mae"], default=None)
+    best_mae = found[f"{best}_mae"] if best else None
+    found["best_baseline"] = best
+    found["gain"] = 1 - found["action_mae"] / best_mae if best_mae else None
+    return found
+
+
+def _intervals(takes: Sequence[TakeReplay], best_baseline: str | None) -> dict[str, Any]:
+    def totals(name: str) -> list[float]:
+        return [take.errors[name].total for take in takes]
+
+    points = [take.errors["action"].counts.sum() for take in takes]
+    found = {
+        f"{name}_mae_interval": ratio_interval(totals(name), points)
+        for name in ("action", *BASELINES)
+    }
+    # Paired by take, so that a take which is hard for both does not widen it.
+    ratio = ratio_interval(totals("action"), totals(best_baseline)) if best_baseline else None
+    found["gain_interval"] = (1 - ratio[1], 1 - ratio[0]) if ratio else None
     return found
 
 
@@ -48,7 +68,9 @@ def _timing(takes: Sequence[TakeReplay]) -> dict[str, Any]:
 def _group(takes: Sequence[TakeReplay], joints: Sequence[str]) -> dict[str, Any] | None:
     if not takes:
         return None
-    return {"takes": len(takes), **_errors(takes, joints), "timing": _timing(takes)}
+    errors = _errors(takes, joints)
+    intervals = _intervals(takes, errors["best_baseline"])
+    return {"takes": len(takes), **errors, **intervals, "timing": _timing(takes)}
 
 
 def _episode(take: TakeReplay, joints: Sequence[str]) -> dict[str, Any]:

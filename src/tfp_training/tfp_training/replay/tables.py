@@ -9,53 +9,72 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 
-from tfp_training.replay.wording import SPLITS, agreement, number, timed_lateness, verdict
+from tfp_core.errors import printable
+from tfp_training.replay import wording
+from tfp_training.replay.wording import PREDICTORS, SPLITS, number
 
 _HORIZON_COLUMNS = 4
 
 
 def _takes(result: Mapping[str, Any]) -> Table:
     name = Column("Take", overflow="fold")
-    table = Table(name, "Split", "Action error", "Hold still", "Timing", box=None)
+    table = Table(name, "Split", "Action error", "Best baseline", "Gain", "Timing", box=None)
     for episode in result["episodes"]:
         table.add_row(
-            "".join(c if c.isprintable() else "?" for c in Path(episode["path"]).name),
+            printable(Path(episode["path"]).name),
             SPLITS[episode["split"]],
             number(episode["action_mae"]),
-            number(episode["hold_still_mae"]),
-            timed_lateness(episode),
+            number(episode.get(f"{episode['best_baseline']}_mae")),
+            wording.percent(episode["gain"]),
+            wording.timed_lateness(episode),
         )
     return table
 
 
 def _joints(result: Mapping[str, Any]) -> Table:
-    overall, horizon_s = result["summary"]["all"], result["horizon_s"]
+    split = wording.headline_split(result)
+    group = result["summary"][split]
+    horizon_s = result["horizon_s"]
     last = len(horizon_s) - 1
     points = sorted({round(last * n / (_HORIZON_COLUMNS - 1)) for n in range(_HORIZON_COLUMNS)})
-    table = Table("Joint", "", "Mean", *(f"+{horizon_s[i]:g} s" for i in points), box=None)
+    name = Column(f"Joint, {SPLITS[split]}", overflow="fold")
+    table = Table(name, "", "Mean", *(f"+{horizon_s[i]:g} s" for i in points), box=None)
     for joint in result["joints"]:
-        for name, label, key in ((joint, "policy", "action"), ("", "hold still", "hold_still")):
-            by_horizon = overall[f"{key}_mae_by_joint_and_horizon"][joint]
-            values = [overall[f"{key}_mae_by_joint"][joint], *(by_horizon[i] for i in points)]
-            table.add_row(name, label, *map(number, values), style=None if name else "dim")
+        for label, key in ((printable(joint), "action"), ("", group["best_baseline"])):
+            if key is not None:
+                by_horizon = group[f"{key}_mae_by_joint_and_horizon"][joint]
+                values = [group[f"{key}_mae_by_joint"][joint], *(by_horizon[i] for i in points)]
+                style = None if label else "dim"
+                table.add_row(label, PREDICTORS[key], *map(number, values), style=style)
+    return table
+
+
+def _baselines(groups: Mapping[str, Any]) -> Table:
+    titles = (f"{SPLITS[split].capitalize()} ({group['takes']})" for split, group in groups.items())
+    table = Table("Error (95% interval)", *titles, box=None)
+    for key, label in PREDICTORS.items():
+        table.add_row(label, *(wording.with_interval(group, key) for group in groups.values()))
     return table
 
 
 def print_tables(result: Mapping[str, Any]) -> None:
-    """Print what `summarise` returned: the takes, the joints, then the verdicts."""
+    """Print what `summarise` returned: the takes, the joints, the baselines, then the verdicts."""
+    summary = result["summary"]
+    groups = {split: summary[split] for split in ("held_out", "trained_on") if summary[split]}
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(_takes(result), "", _joints(result), "")
+    console.print(_takes(result), "", _joints(result), "", _baselines(groups), "")
     lines = [
-        f"{episode['path']}: {agreement(episode['recorded'])}."
+        f"{episode['path']}: {wording.agreement(episode['recorded'])}."
         for episode in result["episodes"]
         if episode["recorded"]
     ]
-    for split in ("trained_on", "held_out"):
-        if group := result["summary"][split]:
-            lines.append(
-                f"Action error, {SPLITS[split]} ({group['takes']}): {number(group['action_mae'])}, "
-                f"against {number(group['hold_still_mae'])} for holding still."
-            )
-    timing = result["summary"]["all"]["timing"]
-    lines.append(f"Timing {verdict(timing, result['hold_tolerance_s'])}.")
-    console.print("\n".join(lines), soft_wrap=True)
+    lines += [
+        f"Action error, {SPLITS[split]} ({group['takes']}): {number(group['action_mae'])}, "
+        f"{wording.gain(group)} {wording.gain_details(group)}."
+        for split, group in groups.items()
+    ]
+    if "held_out" not in groups:
+        lines.append("No take here is held out, so these figures flatter the policy.")
+    timing = summary["all"]["timing"]
+    lines.append(f"Timing {wording.verdict(timing, result['hold_tolerance_s'])}.")
+    console.print(printable("\n".join(lines)), soft_wrap=True)

@@ -25,8 +25,7 @@ class TakeReplay:
     episode: Episode
     trained_on: bool
     queries: list[Query]
-    error: ActionError
-    hold_still_error: ActionError
+    errors: dict[str, ActionError]  # the policy's, as "action", and each baseline's
     timings: list[Timing]
     agreement: Agreement | None = None
 
@@ -68,8 +67,13 @@ def _judge(
     cadence: Cadence,
     agreement: Agreement | None = None,
 ) -> TakeReplay:
-    episode = episode.lagged(runner.config.training.action_lag_s)
-    waits = find_waits(episode, runner.info.statistics.action_scale)
+    lag_s = runner.config.training.action_lag_s
+    errors = action_errors(episode, steps, lag_s)
+    episode = episode.lagged(lag_s)
+    statistics = runner.info.statistics
+    # Relative actions are scaled by the size of a step, not by how far a joint ranges.
+    relative = runner.config.model.relative_actions
+    waits = find_waits(episode, statistics.state_scale if relative else statistics.action_scale)
     timed = timed_waits(waits, len(runner.config.holds_s))
     timings = (
         measure_timing(runner, steps, wait, wait in timed, cadence.intervals_s(episode))
@@ -79,7 +83,7 @@ def _judge(
         episode,
         episode.fingerprint in runner.info.trained_on,
         [step.query for step in steps],
-        *action_errors(episode, steps),
+        errors,
         [timing for timing in timings if timing is not None],
         agreement,
     )

@@ -8,10 +8,49 @@ from typing import Any
 from tfp_training.replay.waits import MIN_WAIT_S
 
 SPLITS = {"all": "all", "trained_on": "trained on", "held_out": "held out"}
+PREDICTORS = {
+    "action": "policy",
+    "hold_still": "hold still",
+    "last_command": "last command",
+    "constant_velocity": "constant velocity",
+}
 
 
 def number(value: float | None) -> str:
     return "none" if value is None else f"{value:.4f}"
+
+
+def with_interval(group: Mapping[str, Any], predictor: str) -> str:
+    """A group of takes' mean error, then its 95% interval if there is one."""
+    text = number(group[f"{predictor}_mae"])
+    interval = group[f"{predictor}_mae_interval"]
+    return f"{text} ({number(interval[0])} to {number(interval[1])})" if interval else text
+
+
+def percent(gain: float | None) -> str:
+    return "none" if gain is None else f"{round(100 * gain)}%"
+
+
+def gain(group: Mapping[str, Any]) -> str:
+    """The policy's error against the best baseline's."""
+    if group["gain"] is None:
+        return "not compared"
+    return f"{percent(abs(group['gain']))} {'below' if group['gain'] >= 0 else 'above'}"
+
+
+def gain_details(group: Mapping[str, Any]) -> str:
+    """What follows `gain` in a sentence."""
+    if group["gain"] is None:
+        return "with the baselines, since the takes show no motion to predict"
+    text = f"the best baseline, {PREDICTORS[group['best_baseline']]}"
+    if interval := group["gain_interval"]:
+        return f"{text} (95% interval of the gain: {percent(interval[0])} to {percent(interval[1])})"
+    return f"{text} (too few takes for an interval)"
+
+
+def headline_split(result: Mapping[str, Any]) -> str:
+    """Error on the takes that a policy was trained on flatters it, so those are never mixed in."""
+    return "held_out" if result["summary"]["held_out"] else "trained_on"
 
 
 def lateness(error_s: float | None) -> str:
