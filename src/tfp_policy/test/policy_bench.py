@@ -24,8 +24,10 @@ _numbers = itertools.count()
 
 
 class Bench:
-    def __init__(self, context, checkpoint, profile=qos.RELIABLE, topics=None, **parameters):
-        where = {"context": context, "namespace": f"policy_test_{next(_numbers)}"}
+    def __init__(
+        self, context, checkpoint, profile=qos.RELIABLE, topics=None, follower=True, **parameters
+    ):
+        self.where = where = {"context": context, "namespace": f"policy_test_{next(_numbers)}"}
         where["cli_args"] = ["--ros-args", "-r", "/clock:=clock", "-r", "/diagnostics:=diagnostics"]
         limits = {"silence_limit_s": 60.0, "startup_limit_s": 60.0}
         given = {"checkpoint": str(checkpoint), "use_sim_time": True, **limits, **parameters}
@@ -43,13 +45,19 @@ class Bench:
         }
         self.chunks, self.memory, self.events, self.diagnostics, self.feedback = [], [], [], [], []
         for kind, topic, heard in [
-            (ActionChunk, "action_chunk", self.chunks),
             (MemoryState, "memory_state", self.memory),
             (EpisodeEvent, "episode_events", self.events),
             (DiagnosticArray, "diagnostics", self.diagnostics),
         ]:
             node.create_subscription(kind, topic, heard.append, qos.RELIABLE)
         self.client = ActionClient(node, RunEpisode, "run_episode")
+        if follower:
+            self.follow()
+
+    def follow(self):
+        """Subscribe to the chunks, as a robot would."""
+        self.node.create_subscription(ActionChunk, "action_chunk", self.chunks.append, qos.RELIABLE)
+        self.until(lambda: self.policy._outputs.has_follower)
 
     def until(self, condition, meanwhile=lambda: None):
         deadline = time.monotonic() + 60

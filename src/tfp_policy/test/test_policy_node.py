@@ -10,8 +10,8 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image, JointState
 
 from policy_bench import STATES, STATIC, WRIST, Bench
-from sample_takes import ns
-from tfp_core.bags.encode import encode_joint_state
+from sample_takes import ns, picture
+from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.errors import TfpError
 from tfp_core.runtimes.onnx import OnnxRuntime
 from tfp_core.sensing.stamps import stamp_ns
@@ -137,7 +137,7 @@ def test_a_rewound_clock_ends_the_episode(make):
 
 def test_slow_inference_blocks_nothing_and_builds_no_backlog(make, gate, monkeypatch):
     decoded, decode = [], inputs.decode_image
-    monkeypatch.setattr(inputs, "decode_image", lambda m: decoded.append(m) or decode(m))
+    monkeypatch.setattr(inputs, "decode_image", lambda *m: decoded.append(m) or decode(*m))
     bench = make()
     assert gate.calls > 0  # warmed up before activation
     bench.start()
@@ -248,9 +248,9 @@ def test_a_bad_message_only_lengthens_the_interval(make):
     bench.start()
     bench.observe(0.0)
     bench.set_clock(0.1)
-    bench.out[STATES].publish(encode_joint_state(ns(0.1), ["lift"], [0.0]))
-    bench.publish(0.1, states=0)
-    bench.until(lambda: "no finite position for joint grip" in bench.warnings())
+    bench.out[STATES].publish(encode_joint_state(ns(0.1), ["lift", "grip"], [0.0, 0.0])[:30])
+    bench.out[STATIC].publish(encode_image(ns(0.1), picture(0.1))[:100])
+    bench.until(lambda: f"{STATIC}: the message is not a valid" in bench.warnings())
     assert bench.observe(0.3).dt_s == 0.3
 
 

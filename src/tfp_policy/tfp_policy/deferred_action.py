@@ -8,11 +8,12 @@ from typing import Any
 from rclpy.action import ActionServer
 from rclpy.action.server import ServerGoalHandle
 
-Finish = Callable[[Any], None]
+Conclude = Callable[[], None]  # the handle's `succeed`, `abort` or `canceled`
+Finish = Callable[[Conclude, Any], None]
 
 
 class DeferredActionServer(ActionServer):
-    """Calls `begin(handle, finish)` for each goal, which goes on until `finish(result)`.
+    """Calls `begin(handle, finish)` for each goal, which goes on until `finish` is called.
 
     A blocking callback would need a multi-threaded executor, and the events executor polls a
     waiting coroutine without pause. Either costs a whole core.
@@ -31,4 +32,14 @@ class DeferredActionServer(ActionServer):
 
     def notify_execute(self, goal_handle: ServerGoalHandle, execute_callback: Any) -> None:
         deliver = super().notify_execute
-        self._begin(goal_handle, lambda result: deliver(goal_handle, lambda _: result))
+
+        def finish(conclude: Conclude, result: Any) -> None:
+            # In one callback, because in rclpy 7.1.8 and 7.1.9 concluding sets an empty result,
+            # which is sent unless the true one replaces it before the executor's next turn.
+            def execute(_: ServerGoalHandle) -> Any:
+                conclude()
+                return result
+
+            deliver(goal_handle, execute)
+
+        self._begin(goal_handle, finish)

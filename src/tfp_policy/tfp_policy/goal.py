@@ -10,21 +10,19 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
 
 from tfp_core.runner import Runner
-from tfp_core.sensing.stamps import stamp_ns, to_s
+from tfp_core.sensing.stamps import stamp_ns
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ArmStatus, EpisodeEvent, MemoryState
 from tfp_policy.deferred_action import Finish
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.episode import Answer, LiveEpisode
 from tfp_policy.live.pace import CADENCE_MARGIN
+from tfp_policy.live.uptake import Uptake
 from tfp_policy.live.watch import Ending, EpisodeWatch
-from tfp_policy.live.wiring import refuse_on_hardware
 from tfp_policy.outputs import Outputs
 from tfp_policy.policy_parameters import PolicyParameters
+from tfp_policy.surroundings import Surroundings
 from tfp_ros.convert import to_key_values
-
-# Longer than the default limits on silence, whose endings name their cause more exactly.
-_IGNORED_LIMIT_S = 6.0
 
 
 class Goal:
@@ -38,6 +36,8 @@ class Goal:
         runner: Runner,
         inputs: Inputs,
         outputs: Outputs,
+        surroundings: Surroundings,
+        arm: ArmStatus | None,
         settings: PolicyParameters,
         default_duration_s: float,
     ) -> None:
@@ -46,7 +46,7 @@ class Goal:
         self.ended, self._finish = False, finish
         self.latest: MemoryState | None = None
         self._node, self._handle, self._inputs, self._outputs = node, handle, inputs, outputs
-        self._info, self._settings = runner.info, settings
+        self._info, self._settings, self._surroundings = runner.info, settings, surroundings
         clock = node.get_clock()
         self._now_ns: Callable[[], int] = lambda: clock.now().nanoseconds
         self._start_ns = self._now_ns()
@@ -54,8 +54,7 @@ class Goal:
         self._reported: MemoryState | None = None
         self._outside_cadence = 0
         self._driver_heard_s: float | None = None
-        self._driver_was_enabled = False
-        self._accepted: tuple[int, int] | None = None  # the driver's count, and since what stamp
+        self._arm, self._uptake = arm, Uptake(self.id, arm)
         self._watch = EpisodeWatch(
             request.max_duration_s or default_duration_s,
             settings.silence_limit_s,
@@ -85,6 +84,13 @@ class Goal:
             self._outputs.event(self.id, EpisodeEvent.WARNING, text)
 
     def _publish(self, answer: Answer) -> None:
+        # Before every chunk, since a robot may start to listen in mid-episode.
+        if refusal := self._refuse_checkpoint():
+            self.episode.ending = refusal
+            return
+        if not self._outputs.has_follower:
+            text = f"Nothing subscribes to {self._outputs.chunk_topic}, so no robot moves."
+            self._warn_once("unheard", text)
         self.latest = self._outputs.answer(answer)
         (low_s, high_s), dt_s = self._info.cadence_s, answer.query.dt_s
         if answer.index and not low_s / CADENCE_MARGIN <= dt_s <= high_s * CADENCE_MARGIN:
@@ -96,36 +102,34 @@ class Goal:
                 "load, or widen training.cadence_s.",
             )
 
+    def _refuse_checkpoint(self) -> Ending | None:
+        allowed = self._settings.allow_simulated_checkpoint
+        refusal = self._surroundings.refuse_checkpoint(self._info, allowed, self._arm)
+        return Ending("driver_stopped", refusal) if refusal else None
+
     def hear_driver(self, status: ArmStatus) -> None:
         """End the episode if the arm is no longer this policy's to command."""
-        allowed = self._settings.allow_simulated_checkpoint
-        if not status.simulated and (refusal := refuse_on_hardware(self._info, allowed)):
-            self.end(Ending("driver_stopped", refusal))
-        if stamp_ns(status.header.stamp) <= self._start_ns:
-            return  # sent before this episode
-        self._driver_heard_s = time.monotonic()
-        if status.state == ArmStatus.FAULT or (self._driver_was_enabled and not status.enabled):
-            self.end(Ending("driver_stopped", f"Driver {status.state}: {status.reason}"))
-        elif status.source in ("teleop", "home"):
-            self.end(Ending("driver_stopped", f"The arm was taken over by {status.source}."))
-        elif not status.enabled:
-            self._warn_once(
-                "locked", "The driver is locked, so the arm stays. Call a1_driver/enable."
-            )
-        elif self._ignored_s(status) > _IGNORED_LIMIT_S:
-            refusal = {pair.key: pair.value for pair in status.values}.get("last_refusal")
-            why = refusal or status.reason if self.episode.queries else "No query has finished."
-            detail = f"The driver took no chunk for {_IGNORED_LIMIT_S:g} s: {why}"
-            self.end(Ending("driver_stopped", detail))
-        self._driver_was_enabled |= status.enabled
+        self._arm = status
+        ending = self._refuse_checkpoint()
+        if ending is None and stamp_ns(status.header.stamp) > self._start_ns:
+            self._driver_heard_s = time.monotonic()
+            ending = self._uptake.hear(status, self.episode.queries)
+            if ending is None and not status.enabled:
+                self._warn_once(
+                    "locked", "The driver is locked, so the arm stays. Call a1_driver/enable."
+                )
+            elif ending is None and self._uptake.refused:
+                self._warn_once("refused", f"The driver refused a chunk: {self._uptake.refusal}")
+        if ending is not None:
+            self.end(ending)
 
-    def _ignored_s(self, status: ArmStatus) -> float:
-        """How long the enabled driver has gone without accepting a chunk of this episode."""
-        count = status.chunks_accepted if status.episode_id == self.id else -1
-        now_ns = stamp_ns(status.header.stamp)
-        if self._accepted is None or self._accepted[0] != count:
-            self._accepted = (count, now_ns)
-        return to_s(now_ns - self._accepted[1])
+    def _at_full_time(self, ending: Ending) -> Ending:
+        """Time alone is no success: the policy must have answered, and the driver obeyed."""
+        if self.episode.queries:
+            return self._uptake.shortfall(self.episode.queries) or ending
+        if self.episode.newest_usable_ns() is None:
+            return Ending("no_observations")
+        return Ending("too_slow", f"No query finished within {self._watch.elapsed_s:g} s.")
 
     def check(self) -> None:
         """Call often, on the steady clock: sends feedback, and ends the episode when it is time."""
@@ -138,6 +142,8 @@ class Goal:
         ending = episode.ending or self._watch.check(
             self._now_ns(), steady_s, episode.newest_usable_ns()
         )
+        if ending is not None and ending.reason == RunEpisode.Result.MAX_DURATION:
+            ending = self._at_full_time(ending)
         if self._handle.is_cancel_requested:
             ending = Ending("canceled")
         elif ending == Ending("no_observations"):
@@ -168,16 +174,18 @@ class Goal:
         summary = f"{ending.reason}: {ending.detail}" if ending.detail else ending.reason
         self._outputs.event(self.id, EpisodeEvent.ENDED, summary)
         if self._handle.is_cancel_requested:
-            self._handle.canceled()
+            conclude = self._handle.canceled
         elif ending.reason == RunEpisode.Result.MAX_DURATION:
-            self._handle.succeed()
+            conclude = self._handle.succeed
         else:
             self._node.get_logger().error(f"Episode ended: {summary}")
-            self._handle.abort()
+            conclude = self._handle.abort
         rejected = self.episode.feed.rejected().values()
         counts = {"outside_cadence": self._outside_cadence, "unreadable": self.episode.unreadable}
         counts |= {f"received {topic}": n for topic, n in self.episode.feed.received.items()}
+        counts |= {"chunks_accepted": self._uptake.accepted, "chunks_refused": self._uptake.refused}
         self._finish(
+            conclude,
             RunEpisode.Result(
                 episode_id=self.id,
                 reason=ending.reason,
@@ -186,5 +194,5 @@ class Goal:
                 queries=self.episode.queries,
                 rejected_stamps=sum(causes.total() for causes in rejected),
                 values=to_key_values(counts),
-            )
+            ),
         )

@@ -28,9 +28,18 @@ class Outputs:
     def _now_ns(self) -> int:
         return int(self._node.get_clock().now().nanoseconds)
 
+    @property
+    def chunk_topic(self) -> str:
+        return str(self._chunks.topic_name)
+
+    @property
+    def has_follower(self) -> bool:
+        """Whether a chunk would reach anyone."""
+        return bool(self._chunks.get_subscription_count())
+
     def answer(self, answer: Answer) -> MemoryState:
         """Publish the chunk first, then the memory, which is returned."""
-        query, stamps_ns = answer.query, answer.source.stamps_ns
+        query, stamps_ns = answer.query, answer.stamps_ns
         self._chunks.publish(chunk_message(query.chunk))
         state = MemoryState(
             header=to_header(query.stamp_ns),

@@ -41,7 +41,7 @@ def _clock_offset_ns(bag: Bag, topics: list[str]) -> int:
 def _as_the_config_expects(bag: Bag, message: BagMessage, camera: CameraConfig) -> bytes:
     if full_type(message.type).endswith("CompressedImage") == camera.compressed:
         return message.data
-    stamp_ns, rgb = cdr_stamp_ns(message.data), decode_image(bag.decode(message))
+    stamp_ns, rgb = cdr_stamp_ns(message.data), decode_image(bag.decode(message), camera.bits)
     return (
         encode_compressed(stamp_ns, rgb, "png")
         if camera.compressed

@@ -16,7 +16,7 @@ from rclpy.parameter import Parameter
 from tfp_core.allocator import reuse_large_buffers
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.config import TaskConfig, load_config
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, printable
 from tfp_core.runner import Runner
 from tfp_core.runtimes import Runtime, make_runtime
 from tfp_msgs.action import RunEpisode
@@ -25,9 +25,10 @@ from tfp_policy.deferred_action import DeferredActionServer, Finish
 from tfp_policy.goal import Goal
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.watch import Ending
-from tfp_policy.live.wiring import refuse_on_hardware, wire
+from tfp_policy.live.wiring import wire
 from tfp_policy.outputs import Outputs
 from tfp_policy.policy_parameters import PolicyParameters, load_live_checkpoint
+from tfp_policy.surroundings import Surroundings
 from tfp_policy.synchronizer import ApproximateTimePairing
 from tfp_ros import qos
 from tfp_ros.parameters import declare_parameters, read_parameters
@@ -62,6 +63,7 @@ class PolicyNode(LifecycleNode):
         self._server: DeferredActionServer | None = None
         self._goal: Goal | None = None
         self._arm: ArmStatus | None = None
+        self._surroundings = Surroundings(self, self._outputs)
         self._active = False
         self._failure = ""
         self._healthy_s = self._complained_s = -math.inf
@@ -160,10 +162,17 @@ class PolicyNode(LifecycleNode):
             return f"max_duration_s is {request.max_duration_s}. Give a duration, or 0."
         if request.options:
             return f"There is no option '{request.options[0].key}'."
-        if self._arm is not None and not self._arm.simulated:
-            allowed = self._settings.allow_simulated_checkpoint
-            return refuse_on_hardware(self._loaded.checkpoint.info, allowed)
-        return None
+        around, settings = self._surroundings, self._settings
+        if not around.has_driver:
+            self._arm = None  # or a simulator that has exited would vouch for what came after it
+        if request.episode_id and self._arm and self._arm.episode_id == request.episode_id:
+            return (
+                f"The driver has already followed an episode '{printable(request.episode_id)}', "
+                "and would refuse its chunks. Give a new episode_id, or none."
+            )
+        return around.refuse_rivals(settings.action_name) or around.refuse_checkpoint(
+            self._loaded.checkpoint.info, settings.allow_simulated_checkpoint, self._arm
+        )
 
     def _consider(self, request: RunEpisode.Goal) -> GoalResponse:
         if refusal := self._refusal(request):
@@ -177,9 +186,17 @@ class PolicyNode(LifecycleNode):
         runner = Runner(
             loaded.checkpoint, settings.seed, settings.clock_scale, runtime=loaded.runtime
         )
-        duration_s = loaded.config.max_duration_s
         self._goal = Goal(
-            self, handle, finish, runner, loaded.inputs, self._outputs, settings, duration_s
+            self,
+            handle,
+            finish,
+            runner,
+            loaded.inputs,
+            self._outputs,
+            self._surroundings,
+            self._arm,
+            settings,
+            loaded.config.max_duration_s,
         )
 
     def _check_goal(self) -> None:
@@ -195,6 +212,10 @@ class PolicyNode(LifecycleNode):
         """Name what keeps observations from arriving, with or without an episode."""
         if self._loaded is None:
             return
+        # One that had not been discovered when the goal came may have answered the client.
+        rivals = self._surroundings.refuse_rivals(self._settings.action_name)
+        if rivals and self._goal is not None:
+            self._goal.end(Ending(RunEpisode.Result.DEACTIVATED, rivals))
         inputs, steady_s = self._loaded.inputs, time.monotonic()
         inputs.refresh()
         newest = inputs.feed.newest()

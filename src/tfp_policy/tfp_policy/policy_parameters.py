@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tfp_core.checkpoint import Checkpoint, load_checkpoint
 from tfp_core.checkpoint.store import SERVER_PREFIX
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import SILENCE_LIMIT_S
+
+TimeLimit = Annotated[float, Within(0.01, 120, "seconds")]
 
 
 class InferenceSettings(Section):
@@ -27,15 +30,15 @@ class InferenceSettings(Section):
     server: str = Field(
         "", description="HOST:PORT of a `tfp serve`, whose checkpoint runs in place of a local one."
     )
-    server_timeout_s: float = Field(
-        2.0, gt=0, description="A server that takes longer over one query ends the episode."
+    server_timeout_s: TimeLimit = Field(
+        2.0, description="A server that takes longer over one query ends the episode."
     )
     clock_scale: float = Field(1.0, gt=0, description="Multiplies the intervals that memory gets.")
     inference_delay_s: float = Field(
         0.0, ge=0, description="A fault to try: each query takes this long, on the node's clock."
     )
-    silence_limit_s: float = Field(
-        SILENCE_LIMIT_S, gt=0, description="This long without an observation ends the episode."
+    silence_limit_s: TimeLimit = Field(
+        SILENCE_LIMIT_S, description="This long without an observation ends the episode."
     )
     slow_query_limit: int = Field(
         3, ge=0, description="This many intervals in a row too long for the task end it. 0: go on."
@@ -68,8 +71,8 @@ class PolicyParameters(InferenceSettings):
     checkpoint: str = Field("tea_steeping", description="A folder, or a shipped checkpoint's name.")
     task: str = Field("", description="A task whose topics replace those in the checkpoint.")
     seed: int = Field(0, ge=0, description="Seeds the solver's noise.")
-    startup_limit_s: float = Field(
-        5.0, gt=0, description="How long an episode waits for its first observation."
+    startup_limit_s: TimeLimit = Field(
+        5.0, description="How long an episode waits for its first observation."
     )
     action_name: str = Field("run_episode", description="The name of the RunEpisode action.")
     activate_on_start: bool = Field(True, description="Configure and activate without a manager.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from std_msgs.msg import Header
 
@@ -20,7 +21,7 @@ class _Stamped:
     """The synchroniser reads only the header, so the rest stays serialised."""
 
     header: Header
-    data: bytes
+    data: Any
 
 
 class ApproximateTimePairing:
@@ -35,7 +36,7 @@ class ApproximateTimePairing:
                 "ros-$ROS_DISTRO-message-filters, or use synchronizer:=aligner."
             ) from error
         self._inputs = {topic: message_filters.SimpleFilter() for topic in topics}
-        self._newest: Aligned[bytes] | None = None
+        self._newest: Aligned[Any] | None = None
         self._synchronizer = message_filters.ApproximateTimeSynchronizer(
             list(self._inputs.values()), _QUEUE_SIZE, max_skew_s
         )
@@ -48,8 +49,8 @@ class ApproximateTimePairing:
         if self._newest is None or frame_ns > self._newest.stamp_ns:
             self._newest = Aligned(frame_ns, stamps_ns, {t: m.data for t, m in by_topic.items()})
 
-    def add(self, topic: str, stamp_ns: int, data: bytes) -> None:
+    def add(self, topic: str, stamp_ns: int, data: Any) -> None:
         self._inputs[topic].signalMessage(_Stamped(to_header(stamp_ns), data))
 
-    def newest(self, not_before_ns: int) -> Aligned[bytes] | None:
+    def newest(self, not_before_ns: int) -> Aligned[Any] | None:
         return self._newest if self._newest and self._newest.stamp_ns >= not_before_ns else None

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from tfp_core.errors import TfpError
 from tfp_core.runner import Query, Runner
@@ -24,7 +25,7 @@ class Answer:
 
     query: Query
     index: int
-    source: Aligned[bytes]
+    stamps_ns: dict[str, int]  # by topic, as its message has it
     inference_s: float
 
 
@@ -46,7 +47,7 @@ class LiveEpisode:
         self,
         runner: Runner,
         feed: Feed,
-        decode: Callable[[Aligned[bytes]], Observation],
+        decode: Callable[[Aligned[Any]], Observation],
         publish: Callable[[Answer], None],
         now_ns: Callable[[], int],
         max_gap_s: float,
@@ -117,7 +118,8 @@ class LiveEpisode:
                 self.ending = ending
                 return
             query = self._runner.query(observation)
-            answer = Answer(query, self.queries, source, time.perf_counter() - began_s)
+            stamps_ns = self.feed.header_stamps_ns(source)
+            answer = Answer(query, self.queries, stamps_ns, time.perf_counter() - began_s)
             while self._added_delay_ns and self._now_ns() < began_ns + self._added_delay_ns:
                 if self._stopped.wait(0.005):
                     return

@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from tfp_core.config import TaskConfig
 from tfp_core.sensing.align import Aligned, Aligner
-from tfp_core.sensing.stamps import to_s
+from tfp_core.sensing.stamps import cdr_stamp_ns, to_s
+from tfp_policy.live.joint_sources import JointSources
 
 # How long a frame waits for a partner that its stream's rhythm says is on its way.
 _PARTNER_WAIT_S = 0.02
@@ -18,43 +19,75 @@ _PARTNER_WAIT_S = 0.02
 class Pairing(Protocol):
     """Another way to pair messages, used in place of the aligner's own rule."""
 
-    def add(self, topic: str, stamp_ns: int, data: bytes) -> None: ...
+    def add(self, topic: str, stamp_ns: int, data: Any) -> None: ...
 
-    def newest(self, not_before_ns: int) -> Aligned[bytes] | None: ...
+    def newest(self, not_before_ns: int) -> Aligned[Any] | None: ...
 
 
 MakePairing = Callable[[Sequence[str], float], Pairing]
 
 
 class Feed:
-    """Holds serialised messages until one set is wanted. Frames that nobody takes cost nothing."""
+    """Holds messages until one set is wanted. Frames stay serialised, so spare ones cost nothing.
+
+    A set has a frame by each camera's topic, and `Positions` by each stream of joints.
+    """
 
     def __init__(self, config: TaskConfig, make_pairing: MakePairing | None = None) -> None:
-        self._topics, self._max_skew_s = config.observation_topics, config.observation.max_skew_s
-        self._aligner: Aligner[bytes] = Aligner(self._topics, self._max_skew_s)
-        self._pairing = make_pairing(self._topics, self._max_skew_s) if make_pairing else None
+        self._streams, self._max_skew_s = config.observation_topics, config.observation.max_skew_s
+        self._cameras = tuple(camera.topic for camera in config.cameras)
+        self._joints, self._has_joints = JointSources(config), False
+        self._aligner: Aligner[Any] = Aligner(self._streams, self._max_skew_s)
+        self._make_pairing = make_pairing
+        self._pairing = make_pairing(self._streams, self._max_skew_s) if make_pairing else None
         self._changed = threading.Condition()
         self._awaited_ns: int | None = None
         self._closed = False
         self.received: Counter[str] = Counter()
 
-    def add(self, topic: str, stamp_ns: int, data: bytes, now_ns: int) -> None:
+    def _choose_joint_streams(self) -> None:
+        chosen = self._joints.choose(self._aligner.last_stamp_ns)
+        self._has_joints = chosen is not None
+        if chosen is not None and {*self._cameras, *chosen} != set(self._streams):
+            self._streams = (*self._cameras, *chosen)
+            self._aligner.pair_with(self._streams[1:])
+            if self._make_pairing is not None:
+                self._pairing = self._make_pairing(self._streams, self._max_skew_s)
+
+    def add(self, topic: str, stamp_ns: int, message: Any, now_ns: int) -> None:
+        """Offer a camera's serialised frame, or a decoded `JointState`."""
         self.received[topic] += 1
         with self._changed:
-            if not self._aligner.add(topic, stamp_ns, data, now_ns):
+            found = (topic, message) if topic in self._cameras else self._joints.sort(topic, message)
+            if found is None:
                 return
-            if self._pairing is not None:
-                self._pairing.add(topic, stamp_ns, data)
+            stream, content = found
+            admitted = self._aligner.add(stream, stamp_ns, content, now_ns)
+            if topic not in self._cameras:
+                self._choose_joint_streams()
+            if not admitted:
+                return
+            if self._pairing is not None and stream in self._streams:
+                self._pairing.add(stream, stamp_ns, content)
             # Waking the other thread for every joint message would cost more than a query.
             frame_ns = self._aligner.last_stamp_ns(self._aligner.reference) or 0
             if self._awaited_ns is not None and frame_ns >= self._awaited_ns:
                 self._changed.notify()
 
-    def newest(self, not_before_ns: int = 0) -> Aligned[bytes] | None:
+    def newest(self, not_before_ns: int = 0) -> Aligned[Any] | None:
         with self._changed:
-            return (self._pairing or self._aligner).newest(not_before_ns)
+            pairing = self._pairing or self._aligner
+            return pairing.newest(not_before_ns) if self._has_joints else None
 
-    def take(self, not_before_ns: int) -> Aligned[bytes] | None:
+    def header_stamps_ns(self, source: Aligned[Any]) -> dict[str, int]:
+        """By topic, the stamp in the header of the newest message that `source` has from it."""
+        stamps_ns = {topic: cdr_stamp_ns(source.messages[topic]) for topic in self._cameras}
+        for stream, stamp_ns in source.stamps_ns.items():
+            if (topic := self._joints.topics.get(stream)) is not None:
+                stamps_ns[topic] = max(stamp_ns, stamps_ns.get(topic, 0))
+        return stamps_ns
+
+    def take(self, not_before_ns: int) -> Aligned[Any] | None:
         """Wait for an observation from `not_before_ns` on. None once the feed is closed."""
 
         def settled() -> bool:
@@ -85,13 +118,15 @@ class Feed:
         if now_ns == 0:
             return ["/clock: has not arrived. Publish it, or set use_sim_time to false."]
         with self._changed:
-            last = {topic: self._aligner.last_stamp_ns(topic) for topic in self._topics}
+            if not self._has_joints:
+                return [self._joints.explain_lack()]
+            last = {stream: self._aligner.last_stamp_ns(stream) for stream in self._streams}
         reasons = [
             f"{topic}: stamps refused ({', '.join(f'{n} {why}' for why, n in causes.items())}). "
             "Check its clock, and use_sim_time."
             for topic, causes in self.rejected().items()
         ]
-        reference, *others = self._topics
+        reference, *others = last
         if (frame_ns := last[reference]) is None:
             return reasons
         for topic in others:
@@ -100,7 +135,7 @@ class Feed:
                 reasons.append(
                     f"{topic}: never pairs with {reference}, being stamped {abs(offset_s):.2f} s "
                     f"{'later' if offset_s > 0 else 'earlier'} (observation.max_skew_s is "
-                    f"{self._max_skew_s:g}). Put both on one clock."
+                    f"{self._max_skew_s:g}). Check that it still comes, and put both on one clock."
                 )
         return reasons or [
             (

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 from tfp_core.checkpoint import CheckpointInfo
-from tfp_core.config import TaskConfig
+from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
+
+
+def _wired_camera(trained: CameraConfig, actual: CameraConfig) -> CameraConfig:
+    # These two describe the device. A task that is silent on them is taken to have the same one.
+    stated = actual.model_fields_set & {"bits", "stamp_offset_s"}
+    return trained.model_copy(update=actual.model_dump(include={"topic", "compressed", *stated}))
 
 
 def wire(trained: TaskConfig, task: TaskConfig) -> TaskConfig:
@@ -17,10 +23,7 @@ def wire(trained: TaskConfig, task: TaskConfig) -> TaskConfig:
             f"The checkpoint needs {', '.join(missing)}, which task '{task.name}' lacks. "
             "Give the config that it was trained with as the task."
         )
-    wired = tuple(
-        c.model_copy(update=cameras[c.name].model_dump(include={"topic", "compressed"}))
-        for c in trained.cameras
-    )
+    wired = tuple(_wired_camera(camera, cameras[camera.name]) for camera in trained.cameras)
     return trained.model_copy(
         update={
             "cameras": wired,
