@@ -26,6 +26,7 @@ lint: setup ## Check style, types and the import rules
 
 lock: ## Bring requirements/python.txt in step with pyproject.toml (needs uv)
 	uv pip compile --quiet --universal --python-version 3.10 --all-extras --group workspace \
+	    --no-emit-package gym-pusht \
 	    --no-annotate --custom-compile-command "make lock" -o requirements/python.txt \
 	    pyproject.toml $(ARGS)
 

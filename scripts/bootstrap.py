@@ -97,8 +97,9 @@ def _check_venv(sourced: str | None, requested: str | None) -> None:
 def install_requirements() -> None:
     pinned, wheels = ROOT / "requirements/python.txt", ROOT / "requirements/ros-wheels.txt"
     pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-q"]
-    # Unpinned, the wheels' own dependencies would be Kilted's.
-    steps = {pinned: []} if UNDERLAY.read_text() else {pinned: [], wheels: ["--no-deps"]}
+    steps = {pinned: [], **{path: ["--no-deps"] for path in ROOT.glob("requirements/no-deps*.txt")}}
+    if not UNDERLAY.read_text():
+        steps[wheels] = ["--no-deps"]  # Unpinned, their own dependencies would be Kilted's.
     for path, options in steps.items():
         stamp, inputs = STATE / f"{path.stem}.json", {path.name: digest(path)}
         if recorded(stamp) == inputs:

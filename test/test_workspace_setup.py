@@ -188,7 +188,10 @@ def test_every_declared_dependency_is_pinned(python):
     def applicable(lines):
         return [r for r in map(Requirement, lines) if not r.marker or r.marker.evaluate(machine)]
 
-    lines = re.findall(r"^\w.*", (REPO / "requirements/python.txt").read_text(), re.MULTILINE)
+    text = "".join(
+        (REPO / f"requirements/{name}.txt").read_text() for name in ("python", "no-deps")
+    )
+    lines = re.findall(r"^\w.*", text, re.MULTILINE)
     pins = {pin.name: str(pin.specifier).removeprefix("==") for pin in applicable(lines)}
     for wanted in applicable(line for group in groups for line in group):
         pin = pins.get(canonicalize_name(wanted.name))
