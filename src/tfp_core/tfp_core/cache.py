@@ -7,15 +7,16 @@ import sys
 from pathlib import Path
 
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 
 
 def cache_dir(kind: str) -> Path:
     """The folder for one kind of cached file, created: under $TFP_CACHE_DIR or the user's cache."""
     if chosen := os.environ.get("TFP_CACHE_DIR"):
-        root = Path(chosen).expanduser()
+        root = expand_home(chosen)
     else:
         default = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-        root = Path(os.environ.get("XDG_CACHE_HOME") or default).expanduser() / "tfp"
+        root = expand_home(os.environ.get("XDG_CACHE_HOME") or default) / "tfp"
     folder = root.absolute() / kind
     try:
         folder.mkdir(parents=True, exist_ok=True)

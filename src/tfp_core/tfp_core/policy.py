@@ -85,6 +85,7 @@ class Policy(nn.Module):
         self.memory_projection = self.backbone.make_projection(width) if width else None
         self.memory = make_memory(memory, self.backbone.feature_width)
         self._horizon = config.model.horizon
+        self._relative = config.model.relative_actions
         self._conditioned = memory.ablation != "no_conditioning"
         # These live in the checkpoint's JSON, where half precision cannot round them.
         for name, values in statistics.model_dump().items():
@@ -122,4 +123,7 @@ class Policy(nn.Module):
         features, context = self.backbone.observe(frames)
         step = self.memory(features, memory, dt_s)
         chunk = self.backbone.sample(context, self.condition(step.state), noise)[:, : self._horizon]
-        return chunk * self.action_scale + self.action_mean, step
+        actions = chunk * self.action_scale + self.action_mean
+        if self._relative:
+            actions = actions + (frames.state * self.state_scale + self.state_mean)[:, None]
+        return actions, step

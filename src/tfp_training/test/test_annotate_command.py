@@ -94,3 +94,11 @@ def test_takes_are_marked_by_keyboard_in_a_terminal(tmp_path):
         os.close(theirs)
     assert [event.stamp_ns for event in read_annotations(first).events] == [ns(1.5), ns(4.4)]
     assert read_annotations(second) is None
+
+
+def test_escapes_in_a_name_do_not_reach_the_terminal(tmp_path, capsys):
+    write_take(tmp_path / "take\x1b[2J")
+    assert main(["annotate", str(tmp_path), "--show"]) == 0
+    assert main(["annotate", str(tmp_path / "absent\x1b[2J"), "--show"]) == 2
+    shown = "".join(capsys.readouterr())
+    assert "\x1b" not in shown and shown.count(r"\x1b[2J") == 2

@@ -206,3 +206,25 @@ def test_the_published_tables_are_complete_and_follow_from_the_raw_results(name)
     assert len({(record.task, record.data) for record in records}) == len(design.tasks)
     assert (RESULTS / name / "counts.csv").read_text() == tables.as_csv(design, Summary(records))
     assert tables.overview(design, Summary(records)) in (RESULTS / name / "tables.md").read_text()
+
+
+def planned(tmp_path, **changes):
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(TINY | changes))
+    return {run.seed: list(run.trials) for run in plan_runs(load_study(tmp_path / "study.yaml"))}
+
+
+def test_an_intervention_is_never_dropped_in_silence(tmp_path, caplog):
+    methods = {"tfp": {"seeds": [1, 2]}}
+    assert planned(tmp_path, methods=methods) == {1: ["", "forget"], 2: [""]}
+    assert caplog.messages == []
+    planned(tmp_path, methods=methods, interventions={"late": {"method": "tfp", "seeds": [2, 3]}})
+    assert "'late' asks for seed 3 of method 'tfp'" in caplog.text
+
+
+def test_a_label_stays_text_in_tables_and_figures(whole, tmp_path):
+    shutil.copytree(whole / "out", tmp_path / "out")
+    label = "TFP ($\\textsc{ours}$) | <b>*x*</b>\n\x1b[2J gru_dt"
+    methods = TINY["methods"] | {"tfp": {"label": label, "seeds": [0, 1]}}
+    assert study(tmp_path, "--report", design=TINY | {"methods": methods}) == 0
+    row = r"| TFP (\$\\textsc{ours}\$) \| \<b\>\*x\*\</b\> \\x1b\[2J gru_dt | 2 |"
+    assert row in (tmp_path / "out" / "tables.md").read_text()

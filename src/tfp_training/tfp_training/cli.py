@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import errno
 import importlib
 import importlib.util
 import logging
@@ -15,11 +16,19 @@ from pathlib import Path
 import typer
 
 from tfp_core import __version__
-from tfp_core.errors import TfpError, suggest
+from tfp_core.errors import TfpError, printable, suggest
 from tfp_training import commands
 
 ENTRY_POINT_GROUP = "tfp.commands"
 _ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader", "urdf")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class _PrintableFormatter(logging.Formatter):
+    """Warnings quote takes and files, whose text must not command the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
 
 
 def _verbs() -> dict[str, str]:
@@ -67,16 +76,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     if verb in ("-h", "--help"):
         print(_usage(_verbs()))
         return 0
-    logging.basicConfig(format="%(levelname)s: %(message)s", stream=sys.stderr)
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PrintableFormatter("%(levelname)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     try:
         _run(verb, arguments, _verbs())
     except TfpError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         return 2
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and error.errno not in _NO_ROOM:
             raise
-        print(f"Error: {error.filename}: {error.strerror}.", file=sys.stderr)
+        where = error.filename or "A file cannot be written"
+        print(printable(f"Error: {where}: {error.strerror}."), file=sys.stderr)
         return 2
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)

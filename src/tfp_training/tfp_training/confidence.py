@@ -1,8 +1,12 @@
-"""How much a success count says."""
+"""How much a success count, or a mean score, says."""
 
 from __future__ import annotations
 
 import math
+import statistics
+from collections.abc import Sequence
+
+from scipy.special import stdtrit
 
 _Z_95 = 1.959964
 
@@ -15,6 +19,15 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     centre = (successes + z2 / 2) / (trials + z2)
     half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + z2 / 4) / (trials + z2)
     return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """The 95% Student interval of a mean. None for a single value."""
+    if len(values) < 2:
+        return None
+    mean, error = statistics.fmean(values), statistics.stdev(values) / math.sqrt(len(values))
+    half = float(stdtrit(len(values) - 1, 0.975)) * error
+    return mean - half, mean + half
 
 
 def describe_rate(successes: int, trials: int) -> str:

@@ -56,6 +56,13 @@ class Backbone(nn.Module):
         """Solve from `noise` (Q, horizon, joints) to chunks. `condition` is fixed throughout."""
         raise NotImplementedError
 
+    def load_pretrained(self) -> None:
+        """Fetch the weights that a new run starts from, and that its checkpoint will then store."""
+
+    def learning_rate_scales(self) -> dict[Tensor, float]:
+        """The weights that train at a share of the learning rate, with that share."""
+        return {}
+
     def inherited_weights(self) -> dict[str, Tensor]:
         """The frozen weights of a pretrained base, which a checkpoint names and does not store."""
         return {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import NonNegativeInt, PositiveFloat, model_validator
 
 from tfp_core.config import Section, TaskConfig
 
@@ -33,6 +33,8 @@ class CheckpointInfo(Section):
     trained_on: tuple[str, ...] = ()  # fingerprints of episodes
     held_out: tuple[str, ...] = ()
     command: str = ""
+    step: NonNegativeInt | None = None  # of these weights
+    validation_loss: float | None = None  # at that step
 
     @model_validator(mode="after")
     def _statistics_cover_the_joints(self) -> CheckpointInfo:

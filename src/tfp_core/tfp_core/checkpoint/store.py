@@ -14,6 +14,7 @@ from tfp_core.atomic import replacing
 from tfp_core.checkpoint.info import CHECKPOINT_FORMAT, CheckpointInfo
 from tfp_core.config import shipped_tasks, validate
 from tfp_core.errors import TfpError, suggest
+from tfp_core.paths import expand_home
 from tfp_core.shipped import CHECKPOINT_DIR
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 INFO_FILE = "checkpoint.json"
 WEIGHTS_FILE = "weights.safetensors"
 SERVER_PREFIX = "tfp://"
+MAX_INFO_BYTES = 16 << 20  # room for the fingerprints of 200,000 takes
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def shipped_checkpoints() -> list[str]:
 
 
 def _locate(name_or_dir: str | Path) -> Path:
-    path, name = Path(name_or_dir).expanduser(), str(name_or_dir)
+    path, name = expand_home(name_or_dir), str(name_or_dir)
     if (path / INFO_FILE).is_file():
         return path
     if name in shipped_checkpoints():
@@ -90,9 +92,11 @@ def read_info(name_or_dir: str | Path) -> CheckpointInfo:
     if str(name_or_dir).startswith(SERVER_PREFIX):
         return load_checkpoint(name_or_dir).info
     path = _locate(name_or_dir) / INFO_FILE
+    if path.stat().st_size > MAX_INFO_BYTES:
+        raise TfpError(f"{path}: may be at most 16 MiB. Is this the right file?")
     try:
         data = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, RecursionError, ValueError) as error:
         raise TfpError(f"{path}: cannot be read ({error}). Copy the checkpoint again.") from error
     return _parse_info(data, path)
 
@@ -127,9 +131,9 @@ def save_checkpoint(
     step: int = 0,
     base_fingerprint: str = "",
 ) -> None:
-    """Write a checkpoint. A kill at any moment leaves the previous one, or this one, whole.
+    """Write a checkpoint. A kill at any moment leaves one that loads, with whole weights.
 
-    That holds because `info` is the same for every save of a run; `step` goes with the weights.
+    That holds because the saves of a run differ in nothing of `info` that the weights depend on.
     """
     from tfp_core.checkpoint.weights import save_tensors
 
@@ -138,5 +142,6 @@ def save_checkpoint(
     stored = {k: v.half() if half and v.is_floating_point() else v for k, v in weights.items()}
     base = {"base": base_fingerprint} if base_fingerprint else {}
     save_tensors(stored, directory / WEIGHTS_FILE, {"step": str(step), **base})
+    info = info.model_copy(update={"step": step or info.step})
     with replacing(directory / INFO_FILE) as scratch:
         scratch.write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -16,6 +19,27 @@ from tfp_core.errors import TfpError
 if TYPE_CHECKING:
     from tfp_core.policy import Policy
 
+_CHECKSUM = "sha256"
+
+
+def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> str:
+    digest = hashlib.sha256(json.dumps(dict(metadata), sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        if tensor.numel():
+            digest.update(tensor.flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def _sort_metadata(path: Path) -> None:
+    """Safetensors writes it in a random order, but equal runs must give equal files."""
+    with path.open("r+b") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(length))
+        header["__metadata__"] = dict(sorted(header["__metadata__"].items()))
+        file.seek(8)
+        file.write(json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode())
+
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
@@ -23,22 +47,28 @@ def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, 
         with replacing(path) as scratch:
             scratch.touch()
             mode = scratch.stat().st_mode  # safetensors ignores the umask and writes 0600
-            save_file(plain, scratch, metadata)
+            save_file(plain, scratch, {**metadata, _CHECKSUM: _checksum(plain, metadata)})
+            _sort_metadata(scratch)
             scratch.chmod(mode)
     except (OSError, SafetensorError) as error:
         raise TfpError(f"{path}: cannot be written ({error}). Is the disk full?") from error
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """A file's tensors and its metadata."""
+    """A file's tensors and its metadata, checked against its checksum if it has one."""
     try:
         with safe_open(path, framework="pt") as file:
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in names}
+            metadata = file.metadata() or {}
     except (OSError, SafetensorError) as error:
         raise TfpError(
             f"{path}: is not a whole safetensors file ({error}). Copy it again."
         ) from error
+    written = metadata.pop(_CHECKSUM, None)
+    if written is not None and written != _checksum(tensors, metadata):
+        raise TfpError(f"{path}: is damaged: it does not match its checksum. Copy it again.")
+    return tensors, metadata
 
 
 def trained_weights(module: nn.Module) -> dict[str, Tensor]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import Field, JsonValue, PositiveInt, field_validator
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_validator
 
 from tfp_core.config.section import Section
 
@@ -23,6 +23,9 @@ class EnvironmentConfig(Section):
     step_s: float = Field(ge=0.001, le=1, description="The time that one step stands for.")
     max_steps: PositiveInt | None = Field(
         None, description="Steps in an episode. Default: as many as `max_duration_s` takes."
+    )
+    first_seed: NonNegativeInt = Field(
+        100_000, description="The first episode's seed. Keep it clear of the demonstrations' own."
     )
     score: Literal["return", "best_reward", "last_reward"] = Field(
         "return", description="An episode's score: the sum of its rewards, the best or the last."

@@ -6,84 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from tfp_core.config.task import CONFIG_FORMAT, TaskConfig
+from tfp_core.config.yaml_text import parse_yaml, read_yaml
 from tfp_core.errors import TfpError, suggest
+from tfp_core.paths import expand_home
 from tfp_core.shipped import CONFIG_DIR
 
-MAX_CONFIG_BYTES = 1 << 20
-MAX_CONFIG_VALUES = 100_000
-
 Model = TypeVar("Model", bound=BaseModel)
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"key '{key.value}' is given twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _parse(text: bytes | str, source: str) -> Any:
-    loader = None
-    try:
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        if root is None:
-            return None
-        _limit_expansion(root, source)
-        return loader.construct_document(root)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise TfpError(f"{source}{line}: not valid YAML: {error.problem}.") from error
-    except yaml.YAMLError as error:
-        raise TfpError(f"{source}: not readable as text. Save it as UTF-8.") from error
-    except (RecursionError, ValueError) as error:
-        raise TfpError(f"{source}: not valid YAML: {error}.") from error
-    finally:
-        if loader is not None:
-            loader.dispose()
-
-
-def _limit_expansion(root: yaml.Node, source: str) -> None:
-    """A few lines of aliases can stand for billions of values, so count before building them."""
-    pending = [root]
-    for _ in range(MAX_CONFIG_VALUES):
-        node = pending.pop()
-        if isinstance(node, yaml.SequenceNode):
-            pending.extend(node.value)
-        elif isinstance(node, yaml.MappingNode):
-            pending.extend(part for pair in node.value for part in pair)
-        if not pending:
-            return
-        if len(pending) > MAX_CONFIG_VALUES:
-            break
-    raise TfpError(f"{source}: expands to over {MAX_CONFIG_VALUES:,} values. Check its aliases.")
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read a YAML file of settings, within the size limits."""
-    try:
-        with path.open("rb") as file:
-            text = file.read(MAX_CONFIG_BYTES + 1)
-    except OSError as error:
-        raise TfpError(f"{path}: cannot be read: {error.strerror}.") from error
-    if len(text) > MAX_CONFIG_BYTES:
-        raise TfpError(f"{path}: a config may be at most 1 MiB. Is this the right file?")
-    data = _parse(text, str(path))
-    if not isinstance(data, dict):
-        raise TfpError(f"{path}: expected lines of 'key: value'.")
-    return data
 
 
 def validate(model: type[Model], data: Any, source: str | Path) -> Model:
@@ -109,7 +40,7 @@ def shipped_tasks() -> list[str]:
 
 
 def _locate(name: str | Path, folder: Path) -> Path:
-    path = folder / Path(name).expanduser()
+    path = folder / expand_home(name)
     if path.is_file():
         return path
     if str(name) in shipped_tasks():
@@ -154,11 +85,12 @@ def _override(data: dict[str, Any], override: str) -> None:
     if not equals or not dotted:
         raise TfpError(f"Override '{override}' must look like training.steps=500.")
     *parents, last = dotted.split(".")
+    value = parse_yaml(text, f"Override '{override}'")
     node: Any = data
     try:
         for key in parents:
             node = node[int(key)] if isinstance(node, list) else node.setdefault(key, {})
-        node[int(last) if isinstance(node, list) else last] = _parse(text, f"Override '{override}'")
+        node[int(last) if isinstance(node, list) else last] = value
     except (ValueError, IndexError, TypeError, AttributeError) as error:
         raise TfpError(f"Override '{override}': the config has no place '{dotted}'.") from error
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tfp_core.config.section import Section
 
@@ -25,21 +25,29 @@ Source = Annotated[str, Field(min_length=1), AfterValidator(_absolute_if_folder)
 class Pi05Sizes(Section):
     """The architecture. The defaults are the published model's."""
 
-    image_size: PositiveInt = Field(224, description="Side of the square that images are fit into.")
-    patch: PositiveInt = Field(14, description="Side of one image token, in pixels.")
-    vision_width: PositiveInt = Field(1152, description="Width of SigLIP.")
-    vision_feedforward: PositiveInt = Field(4304, description="Its feed-forward width.")
-    vision_layers: PositiveInt = Field(27, description="Its layers.")
-    vision_heads: PositiveInt = Field(16, description="Its attention heads.")
-    vocabulary: PositiveInt = Field(257152, description="Rows of the token embedding.")
-    language_width: PositiveInt = Field(2048, description="Width of the Gemma language model.")
-    language_feedforward: PositiveInt = Field(16384, description="Its feed-forward width.")
-    expert_width: PositiveInt = Field(1024, description="Width of the action expert.")
-    expert_feedforward: PositiveInt = Field(4096, description="Its feed-forward width.")
-    layers: PositiveInt = Field(18, description="Layers of the language model and of the expert.")
-    heads: PositiveInt = Field(8, description="Attention heads of both.")
-    head_width: PositiveInt = Field(256, description="Width of each head.")
-    action_width: PositiveInt = Field(32, description="Actions are padded to this many values.")
+    image_size: int = Field(
+        224, gt=0, le=1024, description="Side of the square that images are fit into."
+    )
+    patch: int = Field(14, gt=0, le=64, description="Side of one image token, in pixels.")
+    vision_width: int = Field(1152, gt=0, le=4096, description="Width of SigLIP.")
+    vision_feedforward: int = Field(4304, gt=0, le=16384, description="Its feed-forward width.")
+    vision_layers: int = Field(27, gt=0, le=64, description="Its layers.")
+    vision_heads: int = Field(16, gt=0, le=64, description="Its attention heads.")
+    vocabulary: int = Field(257152, gt=0, le=1_000_000, description="Rows of the token embedding.")
+    language_width: int = Field(
+        2048, gt=0, le=4096, description="Width of the Gemma language model."
+    )
+    language_feedforward: int = Field(16384, gt=0, le=32768, description="Its feed-forward width.")
+    expert_width: int = Field(1024, gt=0, le=4096, description="Width of the action expert.")
+    expert_feedforward: int = Field(4096, gt=0, le=32768, description="Its feed-forward width.")
+    layers: int = Field(
+        18, gt=0, le=64, description="Layers of the language model and of the expert."
+    )
+    heads: int = Field(8, gt=0, le=64, description="Attention heads of both.")
+    head_width: int = Field(256, gt=0, le=512, description="Width of each head.")
+    action_width: int = Field(
+        32, gt=0, le=1024, description="Actions are padded to this many values."
+    )
 
     @model_validator(mode="after")
     def _sizes_divide(self) -> Pi05Sizes:
@@ -75,8 +83,13 @@ class Pi05Config(Section):
     state_token: bool = Field(True, description="Give the expert the state as a continuous token.")
     state_in_prompt: bool = Field(False, description="Write the state into the prompt, as bins.")
     language_in_memory: bool = Field(True, description="The memory also reads the instruction.")
-    pooling_grid: PositiveInt = Field(
-        1, description="The memory reads each camera's tokens averaged over this many cells a side."
+    pooling_grid: int = Field(
+        1,
+        gt=0,
+        le=64,
+        description="The memory reads each camera's tokens averaged over this many cells a side.",
     )
-    feature_width: PositiveInt = Field(256, description="Width of each kind of memory feature.")
-    solver_steps: PositiveInt = Field(10, description="Flow steps per query.")
+    feature_width: int = Field(
+        256, gt=0, le=4096, description="Width of each kind of memory feature."
+    )
+    solver_steps: int = Field(10, gt=0, le=1000, description="Flow steps per query.")

@@ -8,16 +8,33 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 
 from tfp_core.config.section import Section
 
+MAX_SEED = 2**64 - 1  # the largest that torch takes
+
 
 class TrainingConfig(Section):
     """Optimiser, sampling and augmentation."""
 
-    steps: PositiveInt = Field(3000, description="Optimiser steps.")
-    seed: NonNegativeInt = Field(0, description="Seeds the weights, the split and every batch.")
-    episodes_per_step: PositiveInt = Field(4, description="Global batch, over all processes.")
-    queries_per_episode: PositiveInt = Field(32, description="Supervised queries in each history.")
+    steps: int = Field(3000, gt=0, le=10**9, description="Optimiser steps.")
+    seed: int = Field(
+        0, ge=0, le=MAX_SEED, description="Seeds the weights, the split and every batch."
+    )
+    episodes_per_step: int = Field(
+        4, gt=0, le=8192, description="Global batch, over all processes."
+    )
+    queries_per_episode: int = Field(
+        32, gt=0, le=8192, description="Supervised queries in each history."
+    )
     segment_length: PositiveInt | None = Field(
         None, description="Queries per segment, with memory carried. Default: whole episodes."
+    )
+    history_s: float | None = Field(
+        None, ge=0.5, description="Histories last this long, and start anywhere in a take."
+    )
+    memory_dropout: float = Field(
+        0.0, ge=0, lt=1, description="Share of queries that must do without the memory."
+    )
+    memory_noise: NonNegativeFloat = Field(
+        0.0, description="Noise on the memory's state, where the policy reads it."
     )
     loss: Literal["squared", "absolute"] = Field(
         "squared", description="`absolute` keeps refining small errors beside large ones."
@@ -44,7 +61,7 @@ class TrainingConfig(Section):
     state_noise: NonNegativeFloat = Field(
         0.1, description="Noise on the joint input, in standard deviations of each joint."
     )
-    image_shift: NonNegativeInt = Field(2, description="Largest random image shift, in pixels.")
+    image_shift: int = Field(2, ge=0, le=1024, description="Largest random image shift, in pixels.")
     colour_jitter: float = Field(0.2, ge=0, lt=1, description="Random gain of each colour channel.")
     weights_dtype: Literal["float32", "float16"] = Field(
         "float32", description="Precision of the checkpoint on disk."

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 import tfp_core
+from tfp_core.atomic import replacing
 from tfp_core.cache import cache_dir
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.checkpoint.store import WEIGHTS_FILE
@@ -18,19 +20,29 @@ from tfp_core.sensing.observation import Observation
 _NETWORK_SOURCES = ("policy.py", "memory/*.py", "backbones/**/*.py", "runtimes/onnx_export.py")
 
 
-def _cached_export(checkpoint: Checkpoint) -> Path:
-    """The exported graph, named after the weights, the config and the code that they run on."""
+def _checksum(graph: bytes) -> str:
+    return hashlib.sha256(graph).hexdigest()[:16]
+
+
+def _cached_export(checkpoint: Checkpoint) -> bytes:
+    """The exported graph, named after the weights, the config, the code, and its own checksum."""
     digest = hashlib.sha256(checkpoint.info.model_dump_json().encode())
     package = Path(tfp_core.__file__).parent
     sources = sorted(path for pattern in _NETWORK_SOURCES for path in package.glob(pattern))
     for path in (checkpoint.path / WEIGHTS_FILE, *sources):
         digest.update(path.read_bytes())
-    path = cache_dir("onnx") / f"{digest.hexdigest()[:32]}.onnx"
-    if not path.exists():
-        from tfp_core.runtimes.onnx_export import export
+    folder, key = cache_dir("onnx"), digest.hexdigest()[:32]
+    for path in folder.glob(f"{key}.*.onnx"):
+        with suppress(OSError):
+            if path.name == f"{key}.{_checksum(graph := path.read_bytes())}.onnx":
+                return graph
+            path.unlink()
+    from tfp_core.runtimes.onnx_export import trace
 
-        export(checkpoint, path)
-    return path
+    graph = trace(checkpoint)
+    with replacing(folder / f"{key}.{_checksum(graph)}.onnx") as scratch:
+        scratch.write_bytes(graph)
+    return graph
 
 
 class OnnxRuntime:
@@ -45,7 +57,7 @@ class OnnxRuntime:
         # Spinning between queries would take a core from the cameras and the driver.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
-            str(_cached_export(checkpoint)), options, providers=["CPUExecutionProvider"]
+            _cached_export(checkpoint), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [item.name for item in self._session.get_inputs()]
 

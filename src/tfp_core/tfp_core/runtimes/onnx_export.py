@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import io
 import warnings
 from pathlib import Path
 
@@ -34,6 +35,11 @@ class _FlatQuery(nn.Module):
 
 
 def export(checkpoint: Checkpoint, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(trace(checkpoint))
+
+
+def trace(checkpoint: Checkpoint) -> bytes:
     config = checkpoint.info.config
     joints = len(config.robot.joints)
     inputs = {
@@ -45,15 +51,17 @@ def export(checkpoint: Checkpoint, path: Path) -> None:
     for camera in config.cameras:
         width, height = camera.size
         inputs[f"image_{camera.name}"] = torch.zeros(1, height, width, 3, dtype=torch.uint8)
-    with replacing(path) as scratch, warnings.catch_warnings(), torch.no_grad():
+    graph = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter takes a second where the newer one takes tens, and warns of its age.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             _FlatQuery(checkpoint).eval(),
             tuple(inputs.values()),
-            str(scratch),
+            graph,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=["actions", "state", "time_constants_s", "write_gains"],
             opset_version=17,
             dynamo=False,
         )
+    return graph.getvalue()

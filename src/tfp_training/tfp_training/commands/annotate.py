@@ -15,7 +15,7 @@ import typer
 from tfp_core.bags import Bag, find_bags
 from tfp_core.bags.annotations import annotations_path, write_annotations
 from tfp_core.config import TaskConfig, load_config
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, printable
 from tfp_training.annotation.marking import Frames, Marks
 from tfp_training.annotation.screen import Screen, Terminal
 from tfp_training.confidence import describe_rate
@@ -50,7 +50,7 @@ def _by_keyboard(bags: Sequence[Path], config: TaskConfig | None) -> None:
     if len(passed_over) == len(bags):
         raise TfpError("\n".join(passed_over))
     for text in passed_over:
-        print(f"Skipped {text}", file=sys.stderr)
+        print(printable(f"Skipped {text}"), file=sys.stderr)
 
 
 def _by_arguments(
@@ -81,7 +81,7 @@ def _report(bags: Sequence[Path], config: TaskConfig | None, as_json: bool) -> N
     if not takes:
         raise TfpError("\n".join(errors))
     for text in errors:
-        print(f"Skipped {text}", file=sys.stderr)
+        print(printable(f"Skipped {text}"), file=sys.stderr)
     judged = [marks.outcome for marks in takes.values() if marks.outcome != "unknown"]
     if as_json:
         rows = [
@@ -98,7 +98,7 @@ def _report(bags: Sequence[Path], config: TaskConfig | None, as_json: bool) -> N
         )
         return
     for path, marks in takes.items():
-        print(f"{path}: {marks.describe()}")
+        print(printable(f"{path}: {marks.describe()}"))
     if len(judged) > 1:
         print(f"Success: {describe_rate(judged.count('success'), len(judged))}")
 

@@ -1,8 +1,11 @@
 """Measure a checkpoint's success in unseen simulated scenes."""
 
 import json
+import sys
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,11 +14,15 @@ from rich.console import Console
 from rich.table import Table
 
 from tfp_core.checkpoint import load_checkpoint
+from tfp_core.config import EnvironmentConfig, read_yaml, validate
+from tfp_core.config.training import MAX_SEED
+from tfp_core.errors import TfpError
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.scenes import Outcome
 from tfp_sim.schedules import SCHEDULES, require_schedule
-from tfp_training.confidence import wilson_interval
+from tfp_training.confidence import describe_rate, mean_interval, wilson_interval
+from tfp_training.environments import open_environment, run_episodes
 from tfp_training.evaluation import Moment, open_scene, run_trials
 from tfp_training.options import AsJson, CheckpointName, ClearMemory, ClockScale, Device, FixedDt
 from tfp_training.progress import progress
@@ -56,6 +63,43 @@ def _table(results: list[dict[str, Any]]) -> Table:
     return table
 
 
+def _score(
+    runner: Runner, settings: EnvironmentConfig, modules: list[str], trials: int, seed: int
+) -> dict[str, Any]:
+    rollouts = []
+    # Some environments greet on the standard output, where the JSON goes.
+    with (
+        redirect_stdout(sys.stderr),
+        closing(open_environment(settings, runner.config, modules)) as environment,
+        progress("Trial", trials) as update,
+    ):
+        for rollout in run_episodes(environment, settings, runner, trials, seed):
+            rollouts.append(rollout)
+            update(len(rollouts), f"score {np.mean([each.score for each in rollouts]):.3f}")
+    scores = [rollout.score for rollout in rollouts]
+    judged = any(rollout.success is not None for rollout in rollouts)
+    successes = sum(bool(rollout.success) for rollout in rollouts)
+    return {
+        "environment": settings.id,
+        "trials": trials,
+        "score": float(np.mean(scores)),
+        "score_interval_95": mean_interval(scores),
+        "successes": successes if judged else None,
+        "interval_95": wilson_interval(successes, trials) if judged else None,
+        "episodes": [asdict(rollout) for rollout in rollouts],
+    }
+
+
+def _describe_score(result: dict[str, Any]) -> str:
+    score, interval = f"{result['score']:.3f}", result["score_interval_95"]
+    if interval is not None:
+        score += " (95% interval {:.3f} to {:.3f})".format(*interval)
+    success = "not reported by the environment"
+    if result["successes"] is not None:
+        success = describe_rate(result["successes"], result["trials"])
+    return f"{result['environment']}\nScore:   {score}\nSuccess: {success}"
+
+
 def command(
     checkpoint: CheckpointName,
     more_schedules: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
@@ -63,7 +107,9 @@ def command(
         list[str] | None, typer.Option(help="Any of: 10hz 5hz jitter dropout. Default: all four.")
     ] = None,
     trials: Annotated[int, typer.Option(min=1, help="Scenes per schedule.")] = 50,
-    seed: Annotated[int, typer.Option(min=0, help="The first scene, and the solver's seed.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=MAX_SEED, help="The first scene, and the solver's seed.")
+    ] = 0,
     clock_scale: ClockScale = 1.0,
     fixed_dt: FixedDt = None,
     clear_memory: ClearMemory = False,
@@ -72,8 +118,16 @@ def command(
     forget_at: Annotated[
         str | None, typer.Option(help="Zero the memory once, after an event: pressed+1.5.")
     ] = None,
+    environment: Annotated[
+        Path | None,
+        typer.Option(help="A YAML file with the keys of `environment`, in place of the task's."),
+    ] = None,
+    modules: Annotated[
+        list[str] | None,
+        typer.Option("--import", help="A module that registers the environment. Repeatable."),
+    ] = None,
 ) -> None:
-    """Measure a checkpoint's success in unseen simulated scenes."""
+    """Measure a checkpoint's success in unseen scenes, of the simulator or of Gymnasium."""
     # An option takes one value, so the rest of `--schedule 10hz 5hz` arrives as arguments.
     names = list(dict.fromkeys([*(schedule or []), *(more_schedules or [])])) or list(SCHEDULES)
     for name in names:
@@ -82,6 +136,20 @@ def command(
     loaded = load_checkpoint(checkpoint)
     runtime = make_runtime(loaded, device=device)
     runner = Runner(loaded, seed, clock_scale, fixed_dt, clear_memory, runtime)
+
+    settings = runner.config.environment
+    if environment is not None:
+        settings = validate(EnvironmentConfig, read_yaml(environment), environment)
+    if settings is not None:
+        if schedule or more_schedules or moment:
+            raise TfpError(
+                "--schedule and --forget-at are for the simulator's scenes. A Gymnasium "
+                "environment is queried at the task's query period."
+            )
+        result = _score(runner, settings, modules or [], trials, seed)
+        whole = {"checkpoint": str(loaded.path), "results": [result]}
+        print(json.dumps(whole) if as_json else _describe_score(result))
+        return
 
     results: list[dict[str, Any]] = []
     with (

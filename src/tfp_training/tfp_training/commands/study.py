@@ -12,6 +12,7 @@ from rich.markdown import Markdown
 
 from tfp_core.allocator import reuse_large_buffers
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 from tfp_training.locking import locked
 from tfp_training.study.design import Run, Study, load_study, plan_runs
 from tfp_training.study.records import TRIALS_FOLDER, pending, read_records
@@ -73,7 +74,7 @@ def command(
     cores: each process takes the next run that is free.
     """
     design = load_study(study)
-    out, work = (out or Path("outputs/studies", design.name)).expanduser(), work.expanduser()
+    out, work = expand_home(out or Path("outputs/studies", design.name)), expand_home(work)
     for option, folder in (("--out", out), ("--work", work)):
         if folder.exists() and not folder.is_dir():
             raise TfpError(f"{folder}: is a file. Give {option} a folder.")

@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,21 @@ import typer
 
 from tfp_core.allocator import reuse_large_buffers
 from tfp_core.bags import find_bags
-from tfp_core.checkpoint import load_checkpoint
+from tfp_core.checkpoint import load_checkpoint, read_info
 from tfp_core.config import load_config
+from tfp_core.errors import TfpError, printable
+from tfp_training.data.episode import Episode
 from tfp_training.data.loading import load_dataset
 from tfp_training.progress import progress
+from tfp_training.training.validation import BEST_FOLDER
+
+
+def _fingerprints(episodes: Sequence[Episode], bags: Sequence[Path]) -> set[str]:
+    wanted = {bag.resolve() for bag in bags}
+    found = {episode.fingerprint for episode in episodes if episode.path.resolve() in wanted}
+    if wanted and not found:
+        raise TfpError("None of the takes that --hold-out names is usable. Name others.")
+    return found
 
 
 def command(
@@ -32,6 +44,12 @@ def command(
         typer.Option(help="Also use takes that are: failed, incomplete, rollouts. Repeatable."),
     ] = None,
     cpu: Annotated[bool, typer.Option("--cpu", help="Leave the GPUs alone.")] = False,
+    hold_out: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="A bag, or a folder of bags, to validate on and never train on. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Train a policy on bags of demonstrations.
 
@@ -49,12 +67,15 @@ def command(
 
     def say(text: str) -> None:
         if main:
-            print(text, file=sys.stderr)
+            print(printable(text), file=sys.stderr)
 
     if not main:
         logging.disable(logging.WARNING)  # one list of skipped takes is enough
-    with progress("Reading take", len(find_bags(data)), show=main) as update:
-        dataset = load_dataset(data, config, include or (), lambda done, _: update(done, ""))
+    named = find_bags(hold_out) if hold_out else []
+    bags = find_bags([*data, *named])
+    with progress("Reading take", len(bags), show=main) as update:
+        dataset = load_dataset(bags, config, include or (), lambda done, _: update(done, ""))
+    held_out = _fingerprints(dataset.episodes, named)
     say(f"Training {config.name} on {len(dataset.episodes)} takes.")
 
     latest: dict[str, float] = {}
@@ -78,8 +99,13 @@ def command(
                 cpu=cpu,
                 command=shlex.join(["tfp", *sys.argv[1:]]),
                 report=report,
+                hold_out=held_out,
             )
         except KeyboardInterrupt:
             say("Interrupted. Repeat the command with --resume to continue from the last save.")
             raise typer.Exit(130) from None
     say(f"Saved {out} ({losses() or 'already finished'}; {len(info.held_out)} takes held out).")
+    if main and (folder := out / BEST_FOLDER).is_dir():
+        best = read_info(folder)
+        if best.step != info.step:
+            say(f"{folder} has step {best.step}, with validation loss {best.validation_loss:.4f}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 
 from tfp_core.config import Section, TaskConfig, load_config, read_yaml, validate
 from tfp_core.config.task import Name
+from tfp_core.config.training import MAX_SEED
 from tfp_core.errors import TfpError, suggest
+from tfp_core.paths import expand_home
 from tfp_core.shipped import CONFIG_DIR
 from tfp_sim.collection import FIRST_EVALUATION_SEED
 from tfp_sim.scenes import SCENES
@@ -20,6 +23,8 @@ from tfp_training.evaluation import Moment
 
 STUDY_FORMAT = 1
 STUDY_DIR = CONFIG_DIR / "studies"
+
+_log = logging.getLogger(__name__)
 
 
 def _require_known(what: str, names: Collection[str], known: Collection[str]) -> None:
@@ -53,7 +58,9 @@ class Intervention(Trials):
     """More trials of a trained method, with its weights frozen."""
 
     method: str = Field(description="Whose checkpoints to use.")
-    seeds: tuple[NonNegativeInt, ...] = Field((0,), description="Which of them.")
+    seeds: tuple[NonNegativeInt, ...] = Field(
+        (0,), description="Which of them. Default: seed 0, or else the method's first."
+    )
     tasks: tuple[str, ...] | None = Field(None, description="Default: all of the method's.")
 
 
@@ -84,8 +91,8 @@ class Study(Section):
 
     format: Literal[1] = Field(1, description="Version of this file's format.")
     name: Name = Field(description="Names the study's folders.")
-    first_scene: NonNegativeInt = Field(
-        0, description="The first test scene, as for `tfp evaluate --seed`."
+    first_scene: int = Field(
+        0, ge=0, le=MAX_SEED, description="The first test scene, as for `tfp evaluate --seed`."
     )
     overrides: tuple[str, ...] = Field((), description="Config changes for every run.")
     evaluation: Trials = Trials()
@@ -102,6 +109,14 @@ class Study(Section):
         for intervention in self.interventions.values():
             _require_known("task", intervention.tasks or (), self.tasks)
         return self
+
+    def seeds_of(self, intervention: str) -> tuple[int, ...]:
+        """The training seeds whose checkpoints an intervention is tried on."""
+        given = self.interventions[intervention]
+        trained = self.methods[given.method].seeds
+        if "seeds" in given.model_fields_set or 0 in trained:
+            return given.seeds
+        return (0, *trained[:1])  # 0 is what `--seed 0`, or naming a method without seeds, trains
 
     def label(self, method: str) -> str:
         return self.methods[method].label or method
@@ -126,9 +141,25 @@ def shipped_studies() -> list[str]:
     return sorted(path.stem for path in STUDY_DIR.glob("*.yaml"))
 
 
+def _warn_of_unreached_interventions(study: Study) -> None:
+    for name, given in study.interventions.items():
+        method = study.methods[given.method]
+        seeds = given.seeds if "seeds" in given.model_fields_set else ()
+        missing = [f"seed {seed}" for seed in seeds if seed not in (method.seeds or (0,))]
+        missing += [
+            f"task {t}" for t in given.tasks or () if t not in (method.tasks or study.tasks)
+        ]
+        if missing:
+            _log.warning(
+                "Intervention '%s' asks for %s of method '%s', which the study does not train. "
+                "That part runs only if you name it on the command line.",
+                *(name, ", ".join(missing), given.method),
+            )
+
+
 def load_study(name_or_path: str | Path) -> Study:
     """A shipped study by name, or a file. A task's `config` may be relative to the file."""
-    path = Path(name_or_path).expanduser()
+    path = expand_home(name_or_path)
     if not path.is_file():
         if str(name_or_path) not in shipped_studies():
             raise TfpError(
@@ -140,6 +171,7 @@ def load_study(name_or_path: str | Path) -> Study:
     if isinstance(version := data.get("format"), int) and version > STUDY_FORMAT:
         raise TfpError(f"{path}: has study format {version}, which needs a newer release of TFP.")
     study = validate(Study, data, path)
+    _warn_of_unreached_interventions(study)
     tasks = {
         name: task.model_copy(update={"config": str(path.parent / task.config)})
         for name, task in study.tasks.items()
@@ -159,7 +191,8 @@ def make_run(study: Study, task: str, method: str, seed: int) -> Run:
         )
     trials = {"": study.evaluation}
     for name, given in study.interventions.items():
-        if given.method == method and seed in given.seeds and task in (given.tasks or study.tasks):
+        applies = given.method == method and task in (given.tasks or study.tasks)
+        if applies and seed in study.seeds_of(name):
             trials[name] = Trials(**given.model_dump(include=set(Trials.model_fields)))
     for settings in trials.values():
         if settings.forget_at is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from tfp_core.errors import printable
 from tfp_sim.scenes import SCENES
 from tfp_training.study.design import Study
 from tfp_training.study.summary import Summary, event_times_s
@@ -22,6 +23,11 @@ def _panels(tasks: Sequence[str], height: float, **shared: Any) -> tuple[Figure,
         panel.set_title(task_label(task), fontsize="medium")
         panel.spines[["top", "right"]].set_visible(False)
     return figure, panels
+
+
+def _label(study: Study, method: str) -> str:
+    """The method's label, as text: matplotlib would read TeX between dollar signs."""
+    return printable(study.label(method)).replace("$", r"\$")
 
 
 def _tried(study: Study, summary: Summary) -> list[str]:
@@ -47,7 +53,7 @@ def success(study: Study, summary: Summary) -> Figure | None:
                     seeds = 100 * np.array(rate.by_seed)
                     panel.plot(seeds, np.full_like(seeds, y), "k.", markersize=3, clip_on=False)
         panel.set(xlim=(0, 100), xlabel="Success, %")
-    panels[0].set_yticks(range(len(methods)), map(study.label, methods))
+    panels[0].set_yticks(range(len(methods)), [_label(study, method) for method in methods])
     panels[0].set_ylim(len(methods) - 0.5, -0.5)
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, frameon=False)
     return figure
@@ -64,7 +70,7 @@ def validation_loss(study: Study, summary: Summary) -> Figure | None:
             for record in summary.records(task, method):
                 if record.validation_loss:
                     points = zip(*record.validation_loss.items(), strict=True)
-                    (legend[study.label(method)],) = panel.plot(*points, ".-", color=colour, lw=1)
+                    (legend[_label(study, method)],) = panel.plot(*points, ".-", color=colour, lw=1)
     if not legend:
         return None
     panels[0].set_ylabel("Validation loss")
@@ -88,7 +94,7 @@ def clock_scaling(study: Study, summary: Summary) -> Figure | None:
                 series = times.setdefault(task, {}).setdefault((given.method, schedule), {})
                 for scale, which in ((1.0, ""), (given.clock_scale, name)):
                     by_seed = summary.trials(task, given.method, schedule, which)
-                    trials = (t for seed in given.seeds for t in by_seed.get(seed, ()))
+                    trials = (t for seed in study.seeds_of(name) for t in by_seed.get(seed, ()))
                     series[scale] = event_times_s(trials)
     if not times:
         return None
@@ -98,7 +104,7 @@ def clock_scaling(study: Study, summary: Summary) -> Figure | None:
         panel.plot(scales, wanted_s[task] / np.array(scales), "k:", label="Asked for, over scale")
         for index, ((method, schedule), series) in enumerate(methods.items()):
             points = [(scale, time_s) for scale in series for time_s in series[scale]]
-            label = f"{study.label(method)}, {SCHEDULE_LABELS[schedule].lower()}"
+            label = f"{_label(study, method)}, {SCHEDULE_LABELS[schedule].lower()}"
             x, y = np.reshape(points, (-1, 2)).T
             panel.plot(x * 1.04**index, y, "_", color=f"C{index}", markersize=12, label=label)
         panel.set(xscale="log", yscale="linear", xlabel="Clock scale", ylim=(0, None))

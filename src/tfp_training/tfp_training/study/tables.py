@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from tfp_core.errors import printable
 from tfp_training.study.design import Study
 from tfp_training.study.summary import Rate, Summary, event_times_s
 
@@ -24,6 +26,12 @@ _CUT_SHORT = "\nWithout the intervention, a trial that is too late ends unmeasur
 
 def task_label(task: str) -> str:
     return task.replace("_", " ").capitalize()
+
+
+def _label(study: Study, method: str) -> str:
+    """The method's label, on one line and with nothing that Markdown would act on."""
+    text = printable(" ".join(study.label(method).split()))
+    return re.sub(r"[\\`*\[\]<>|~$&]|\b_+|_+\b", lambda m: "\\" + "\\".join(m[0]), text)
 
 
 def _cell(rate: Rate | None, interval: bool = False) -> str:
@@ -47,7 +55,7 @@ def overview(study: Study, summary: Summary) -> str:
         rates = [summary.rate([task], method) for task in study.tasks]
         if seeds := sorted({len(rate.by_seed) for rate in rates if rate}):
             cells = map(_cell, [*rates, summary.rate(list(study.tasks), method)])
-            rows.append([study.label(method), " or ".join(map(str, seeds)), *cells])
+            rows.append([_label(study, method), " or ".join(map(str, seeds)), *cells])
     return _table(["Method", "Seeds", *map(task_label, study.tasks), "Mean"], rows)
 
 
@@ -59,7 +67,7 @@ def _by_schedule(study: Study, summary: Summary, task: str) -> str:
             trials = summary.trials(task, method).values()
             reasons = Counter(t.reason for seed in trials for t in seed if not t.success)
             worst = "".join(f"{reason} ({count})" for reason, count in reasons.most_common(1))
-            rows.append([study.label(method), *cells, _cell(whole, True), worst])
+            rows.append([_label(study, method), *cells, _cell(whole, True), worst])
     labels = (SCHEDULE_LABELS[name] for name in schedules)
     return _table(["Method", *labels, "All", "Commonest failure"], rows)
 
@@ -72,7 +80,7 @@ def _interventions(study: Study, summary: Summary, task: str) -> list[list[str]]
             if not changed:
                 continue
             plain = summary.trials(task, given.method, schedule)
-            row = [name.replace("_", " "), study.label(given.method), SCHEDULE_LABELS[schedule]]
+            row = [name.replace("_", " "), _label(study, given.method), SCHEDULE_LABELS[schedule]]
             for by_seed in (plain, changed):
                 trials = [trial for seed in changed for trial in by_seed.get(seed, ())]
                 times_s = event_times_s(trials)

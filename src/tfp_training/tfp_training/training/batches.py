@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from tfp_core.checkpoint import Statistics
-from tfp_core.config import TaskConfig
-from tfp_core.sensing.stamps import to_ns
+from tfp_core.config import DiffusionConfig, TaskConfig
 from tfp_training.data.episode import Episode
+from tfp_training.training.augmentation import augment_into
 from tfp_training.training.histories import History
+from tfp_training.training.labels import chunk_labels
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Batch:
     labelled: Tensor  # (B * Q, horizon), False past the episode's end
     noise: Tensor  # like actions
     levels: Tensor  # (B * Q,)
+    remembers: Tensor  # (B * Q,), False where the query must do without the memory
+    memory_noise: Tensor  # (B * Q, the state's width)
     pooled: Tensor | None = None  # (N, width) cached features; `images` then has the queries only
 
     def to(self, device: torch.device) -> Batch:
@@ -42,34 +44,6 @@ class Batch:
         }
         images = {name: image.to(device) for name, image in self.images.items()}
         return replace(self, images=images, **moved)
-
-
-def _augment_into(
-    out: NDArray[np.uint8],
-    source: NDArray[np.uint8],
-    frames: NDArray[np.intp],
-    shift: int,
-    jitter: float,
-    rng: np.random.Generator,
-) -> None:
-    """Copy frames, each shifted on its own, under one change of lighting for the whole history."""
-    height, width = out.shape[1:3]
-    if shift:
-        offsets = (rng.integers(2 * shift + 1, size=(len(frames), 2)) - shift).clip(
-            (1 - height, 1 - width), (height - 1, width - 1)
-        )
-        before, after = (-offsets).clip(0).tolist(), offsets.clip(0).tolist()
-        for target, frame, (top, left), (bottom, right) in zip(
-            out, frames.tolist(), before, after, strict=True
-        ):
-            kept = source[frame, bottom : height - top, right : width - left]
-            cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE, dst=target)
-    else:
-        source.take(frames, axis=0, out=out, mode="clip")  # the default mode copies twice
-    if jitter:
-        gains = rng.uniform(1 - jitter, 1 + jitter, size=3)
-        rows = out.reshape(-1, width, 3)
-        cv2.transform(rows, np.diag(gains), dst=rows)
 
 
 def make_batch(
@@ -92,12 +66,12 @@ def make_batch(
     )
     lengths = np.array([len(history) for history in histories])
     pictures = lengths.sum() if pooled is None else len(histories) * training.queries_per_episode
-    images = {
-        camera.name: np.empty((pictures, camera.size[1], camera.size[0], 3), np.uint8)
-        for camera in config.cameras
-    }
-    chunk_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
-    offsets_ns = np.array([*chunk_ns, *map(to_ns, model.lookahead_s)])
+    images = {}
+    for camera in config.cameras:
+        width, height = camera.size
+        if augment and isinstance(model.backbone, DiffusionConfig):
+            width, height = model.backbone.cropped(camera.size)
+        images[camera.name] = np.empty((pictures, height, width, 3), np.uint8)
     count, start = training.queries_per_episode, 0
     rows: list[tuple[NDArray[Any], ...]] = []
 
@@ -106,10 +80,10 @@ def make_batch(
     ) -> None:
         for name, out in images.items():
             source = np.asarray(episode.images[name])
-            _augment_into(out[first : first + len(frames)], source, frames, shift, jitter, rng)
+            augment_into(out[first : first + len(frames)], source, frames, shift, jitter, rng)
 
     for history, rng in zip(histories, rngs, strict=True):
-        episode, end = history.episode.lagged(training.action_lag_s), start + len(history)
+        episode, end = history.episode, start + len(history)
         if pooled is None:
             add_pictures(episode, history.frames, start, rng)
         measured = episode.states[history.frames]
@@ -117,10 +91,17 @@ def make_batch(
         queries = np.resize(rng.permutation(len(history)), count)
         if pooled is not None:
             add_pictures(episode, history.frames[queries], len(rows) * count, rng)
-        stamps_ns = episode.stamps_ns[history.frames[queries]]
-        actions, labelled = episode.actions_at(stamps_ns[:, None] + offsets_ns)
+        actions, labelled = chunk_labels(episode, history.frames[queries], config)
         noise, levels = rng.standard_normal(actions.shape), rng.random(count)
-        rows.append((states, start + queries, actions, labelled, noise, levels))
+        remembers = np.ones(count, bool)
+        if augment and training.memory_dropout:
+            remembers = rng.random(count) >= training.memory_dropout
+        memory_noise = np.zeros((count, model.memory.state_width), np.float32)
+        if augment and training.memory_noise:
+            memory_noise += rng.normal(0, training.memory_noise, memory_noise.shape)
+        rows.append(
+            (states, start + queries, actions, labelled, noise, levels, remembers, memory_noise)
+        )
         start = end
 
     joined = [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
@@ -141,5 +122,7 @@ def make_batch(
         labelled=joined[3],
         noise=joined[4].float(),
         levels=joined[5].float(),
+        remembers=joined[6],
+        memory_noise=joined[7],
         pooled=torch.from_numpy(np.concatenate(features)) if features else None,
     )

@@ -27,9 +27,10 @@ class HistoryLoss(nn.Module):
         states = policy.memory.unroll(padded, batch.dt_s, batch.valid, carried)
         histories, steps = batch.valid.nonzero()[batch.queries].unbind(1)
 
+        recalled = (states[histories, steps] + batch.memory_noise) * batch.remembers[:, None]
         errors = backbone.errors(
             context,
-            policy.condition(states[histories, steps]),
+            policy.condition(recalled),
             policy.normalise_actions(batch.actions),
             batch.noise,
             batch.levels,

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.backbones.diffusion.resnet import read_sizes
 from tfp_core.checkpoint import CheckpointInfo, Statistics
 from tfp_core.checkpoint.info import Origin
-from tfp_core.config import TaskConfig
+from tfp_core.config import DiffusionConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 from tfp_training.data.episode import Episode
 from tfp_training.training.histories import Purpose, nominal_history
+from tfp_training.training.labels import chunk_labels
 
 # A joint that never moved would otherwise have its sensor noise magnified without bound.
 MIN_SCALE = 0.01
@@ -36,15 +38,20 @@ class _Subset(Sequence[Episode]):
 
 
 def split(
-    episodes: Sequence[Episode], config: TaskConfig
+    episodes: Sequence[Episode], config: TaskConfig, hold_out: Collection[str] = ()
 ) -> tuple[Sequence[Episode], Sequence[Episode]]:
-    """Training and validation episodes. Copies of one take never fall on both sides."""
+    """Training and validation episodes. Copies of one take never fall on both sides.
+
+    `hold_out` names the validation episodes by fingerprint, in place of a random share.
+    """
     prints = [episode.fingerprint for episode in episodes]
     takes = sorted(set(prints))
     np.random.default_rng([config.training.seed, Purpose.SPLIT]).shuffle(takes)
     fraction = config.training.validation_fraction
     count = min(max(round(fraction * len(takes)), int(fraction > 0)), len(takes) - 1)
-    held_out = set(takes[:count])
+    held_out = set(hold_out or takes[:count])
+    if held_out.issuperset(takes):
+        raise TfpError("Every take is held out, which leaves none to train on. Hold out fewer.")
     order = sorted(range(len(prints)), key=prints.__getitem__)
     return (
         _Subset(episodes, [index for index in order if prints[index] not in held_out]),
@@ -65,9 +72,17 @@ def _mean_and_scale(
     return tuple(mean.tolist()), tuple(scale.tolist())
 
 
-def _statistics(episodes: Sequence[Episode]) -> Statistics:
+def _predicted(episode: Episode, config: TaskConfig) -> NDArray[np.float32]:
+    """The values that the network learns to give for an episode: (any, joints)."""
+    if not config.model.relative_actions:
+        return episode.actions
+    offsets, labelled = chunk_labels(episode, nominal_history(episode, config).frames, config)
+    return offsets[labelled]
+
+
+def _statistics(episodes: Sequence[Episode], config: TaskConfig) -> Statistics:
     state_mean, state_scale = _mean_and_scale(episode.states for episode in episodes)
-    action_mean, action_scale = _mean_and_scale(episode.actions for episode in episodes)
+    action_mean, action_scale = _mean_and_scale(_predicted(e, config) for e in episodes)
     return Statistics(
         state_mean=state_mean,
         state_scale=state_scale,
@@ -88,6 +103,33 @@ def _with_time_scales(config: TaskConfig, shortest_s: float, longest_s: float) -
     }
     model = config.model.model_copy(update={"memory": memory.model_copy(update=bounds)})
     return config.model_copy(update={"model": model})
+
+
+def _with_encoder_sizes(config: TaskConfig, parent: TaskConfig | None) -> TaskConfig:
+    backbone = config.model.backbone
+    if not isinstance(backbone, DiffusionConfig) or not backbone.pretrained:
+        return config
+    inherited = getattr(parent.model.backbone, "pretrained", None) if parent else None
+    sizes = backbone.pretrained.sizes or (inherited and inherited.sizes)
+    pretrained = backbone.pretrained.model_copy(
+        update={"sizes": sizes or read_sizes(backbone.pretrained)}
+    )
+    backbone = backbone.model_copy(update={"pretrained": pretrained})
+    return config.model_copy(
+        update={"model": config.model.model_copy(update={"backbone": backbone})}
+    )
+
+
+def with_recorded_lag(config: TaskConfig, episodes: Sequence[Episode]) -> TaskConfig:
+    """Unless the config gives `action_lag_s`, take the delay that the arm's driver reported."""
+    given = "action_lag_s" in config.training.model_fields_set
+    if given or config.robot.action_source != "commands":
+        return config
+    delays_s = [e.actuation_delay_s for e in episodes if e.actuation_delay_s is not None]
+    if not delays_s:
+        return config
+    training = config.training.model_copy(update={"action_lag_s": float(np.median(delays_s))})
+    return config.model_copy(update={"training": training})
 
 
 def _check_parent_fits(config: TaskConfig, parent: TaskConfig) -> None:
@@ -114,6 +156,8 @@ def describe(
     parent: CheckpointInfo | None = None,
 ) -> CheckpointInfo:
     """The checkpoint's description. Fine-tuning keeps the scales that `parent`'s weights assume."""
+    config = with_recorded_lag(config, training)
+    config = _with_encoder_sizes(config, parent.config if parent else None)
     intervals_s = np.concatenate([nominal_history(e, config).dt_s[1:] for e in training])
     if not len(intervals_s):
         raise TfpError(
@@ -135,7 +179,7 @@ def describe(
         trained_on.update(parent.trained_on)
     return CheckpointInfo(
         config=config,
-        statistics=parent.statistics if parent else _statistics(training),
+        statistics=parent.statistics if parent else _statistics(training, config),
         cadence_s=(float(min(seen_s)), float(max(seen_s))),
         origin=_origin(origins),
         trained_on=tuple(sorted(trained_on)),

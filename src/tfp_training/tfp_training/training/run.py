@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 from torch.utils.tensorboard import SummaryWriter
 
-from tfp_core.checkpoint import Checkpoint, CheckpointInfo, save_checkpoint
+from tfp_core.checkpoint import Checkpoint, CheckpointInfo, load_checkpoint, save_checkpoint
 from tfp_core.checkpoint.store import WEIGHTS_FILE
 from tfp_core.checkpoint.weights import load_weights, read_tensors
 from tfp_core.config import TaskConfig
@@ -23,10 +24,18 @@ from tfp_training.data.episode import Episode
 from tfp_training.locking import locked
 from tfp_training.training.preparation import describe, split
 from tfp_training.training.trainer import RESUME_FORMAT, Trainer, learning_rate
+from tfp_training.training.validation import (
+    BEST_FOLDER,
+    best_step,
+    has_turned_up,
+    overfitting_advice,
+)
 
 RESUME_FILE = "resume.safetensors"
 
 Report = Callable[[int, dict[str, float]], None]
+
+_log = logging.getLogger(__name__)
 
 
 class CannotResume(TfpError):
@@ -59,7 +68,7 @@ def _claimed(out: Path) -> Iterator[None]:
     with locked(out) as ours:
         if not ours:
             raise TfpError(f"{out}: another run is training there now. Stop it first.")
-        for scratch in out.glob(".*.partial"):
+        for scratch in out.glob("**/.*.partial"):
             scratch.unlink()
         yield
 
@@ -90,6 +99,24 @@ def make_accelerator(config: TaskConfig, cpu: bool = False) -> Accelerator:
     return Accelerator(cpu=cpu, mixed_precision="no" if precision == "fp32" else precision)
 
 
+def _save(out: Path, policy: Policy, trainer: Trainer) -> None:
+    """Write the present averaged weights, and keep them as the best if validation says so."""
+    step, losses = trainer.step, trainer.validation_losses
+    info = trainer.info.model_copy(update={"validation_loss": losses.get(step)})
+    weights = {**policy.stored_weights(), **trainer.average}
+    is_best = step in losses and best_step(losses) == step
+    for folder in (out, out / BEST_FOLDER) if is_best else (out,):
+        save_checkpoint(folder, info, weights, step, policy.backbone.base_fingerprint())
+
+
+def _is_whole(out: Path) -> bool:
+    try:
+        read_tensors(load_checkpoint(out).path / WEIGHTS_FILE)
+    except TfpError:
+        return False
+    return True
+
+
 def train(
     config: TaskConfig,
     episodes: Sequence[Episode],
@@ -100,15 +127,17 @@ def train(
     cpu: bool = False,
     command: str = "",
     report: Report | None = None,
+    hold_out: Collection[str] = (),
 ) -> CheckpointInfo:
     """Train `config`'s policy on `episodes`, keeping a whole checkpoint in `out` throughout.
 
     `parent` gives the starting weights for fine-tuning. `report` gets each step and its figures.
+    `hold_out` names the validation episodes by fingerprint, in place of a random share.
     """
     check_output(out, resume)
     accelerator = make_accelerator(config, cpu)
     recipe, main = config.training, accelerator.is_main_process
-    training, validation = split(episodes, config)
+    training, validation = split(episodes, config, hold_out)
     info = describe(config, training, validation, command, parent.info if parent else None)
     state_path = out / RESUME_FILE
     # One process decides, since the file appears as soon as the run begins.
@@ -120,6 +149,8 @@ def train(
     policy = Policy(info.config, info.statistics)
     if parent is not None:
         load_weights(policy, parent.path / WEIGHTS_FILE)
+    elif not resuming:
+        policy.backbone.load_pretrained()
     trainer = Trainer(policy, info, training, accelerator)
 
     with ExitStack() as stack:
@@ -132,16 +163,21 @@ def train(
         if main:
             writer = SummaryWriter(str(out / "tensorboard"), purge_step=trainer.step + 1)
             stack.enter_context(closing(writer))
+            if trainer.step and not _is_whole(out):
+                _log.warning("%s: the checkpoint is missing or damaged. Writing it again.", out)
+                _save(out, policy, trainer)
+        warned = False
         while trainer.step < recipe.steps:
             figures = {"learning_rate": learning_rate(trainer.step, recipe)}
             figures["loss/training"] = trainer.learn(trainer.next_batch())
             if trainer.step % recipe.save_every == 0 or trainer.step == recipe.steps:
                 if main:
-                    weights = {**policy.stored_weights(), **trainer.average}
-                    base = policy.backbone.base_fingerprint()
-                    save_checkpoint(out, info, weights, trainer.step, base)
                     if validation:
                         figures["loss/validation"] = trainer.validate(validation)
+                    _save(out, policy, trainer)
+                    if not warned and has_turned_up(losses := trainer.validation_losses):
+                        _log.warning("%s", overfitting_advice(losses, config, out))
+                        warned = True
                 trainer.save_state(state_path)
             if main:
                 for name, value in figures.items():
@@ -149,4 +185,5 @@ def train(
                 if report is not None:
                     report(trainer.step, figures)
     accelerator.wait_for_everyone()
-    return info
+    last = {"step": trainer.step, "validation_loss": trainer.validation_losses.get(trainer.step)}
+    return info.model_copy(update=last)

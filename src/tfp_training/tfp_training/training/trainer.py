@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -23,7 +23,7 @@ from tfp_core.checkpoint.weights import (
     save_tensors,
     trained_weights,
 )
-from tfp_core.config import TrainingConfig
+from tfp_core.config import DiffusionConfig, TrainingConfig
 from tfp_core.errors import TfpError
 from tfp_core.policy import Policy
 from tfp_training.data.episode import Episode
@@ -35,11 +35,23 @@ from tfp_training.training.soap import Soap
 
 RESUME_FORMAT = "1"
 _MAX_VALIDATION_EPISODES = 64
+_MIN_VALIDATION_QUERIES = 32
 
 
 def learning_rate(step: int, config: TrainingConfig) -> float:
     warmup = min(1.0, (step + 1) / max(1, config.warmup_steps))
     return config.learning_rate * warmup * (1 + math.cos(math.pi * step / config.steps)) / 2
+
+
+def _groups(weights: Iterable[Tensor], scales: Mapping[Tensor, float]) -> list[dict[str, Any]]:
+    """The optimiser's groups: by share of the learning rate, and with decay for matrices alone."""
+    alike: dict[tuple[float, bool], list[Tensor]] = {}
+    for weight in weights:
+        alike.setdefault((scales.get(weight, 1.0), weight.ndim > 1), []).append(weight)
+    return [
+        {"params": members, "scale": scale, **({} if decays else {"weight_decay": 0.0})}
+        for (scale, decays), members in alike.items()
+    ]
 
 
 class _Prepared(NamedTuple):
@@ -59,6 +71,7 @@ class Trainer:
         accelerator: Accelerator,
     ) -> None:
         self.info, self.step = info, 0
+        self.validation_losses: dict[int, float] = {}  # by step
         self._recipe = recipe = info.config.training
         self._accelerator = accelerator
         share, spare = divmod(recipe.episodes_per_step, accelerator.num_processes)
@@ -84,10 +97,7 @@ class Trainer:
             self._pooled = FeatureCache(policy.backbone, info.config, accelerator.device)
         self._weights = trained_weights(policy)
         self.average = {name: value.detach().clone() for name, value in self._weights.items()}
-        groups: list[dict[str, Any]] = [
-            {"params": [w for w in self._weights.values() if w.ndim > 1]},
-            {"params": [w for w in self._weights.values() if w.ndim <= 1], "weight_decay": 0.0},
-        ]
+        groups = _groups(self._weights.values(), policy.backbone.learning_rate_scales())
         kind = Soap if recipe.optimiser == "soap" else partial(torch.optim.AdamW, fused=True)
         self._adam = kind(groups, betas=(0.9, 0.99), weight_decay=recipe.weight_decay)
         self._loss, self._optimiser = accelerator.prepare(self._local_loss, self._adam)
@@ -116,7 +126,7 @@ class Trainer:
     def learn(self, batch: Batch) -> float:
         """Take one step, and return the global batch's loss."""
         for group in self._adam.param_groups:
-            group["lr"] = learning_rate(self.step, self._recipe)
+            group["lr"] = group["scale"] * learning_rate(self.step, self._recipe)
         loss, self._carried = self._loss(batch, self._carried)
         value = float(self._accelerator.reduce(loss.detach(), "mean"))
         if not math.isfinite(value):
@@ -151,6 +161,10 @@ class Trainer:
         """The averaged weights' loss at the query period, with the same noise every time."""
         config, device, losses = self.info.config, self._accelerator.device, []
         length = self._recipe.segment_length
+        if isinstance(config.model.backbone, DiffusionConfig):  # whose queries cost little
+            queries = max(self._recipe.queries_per_episode, _MIN_VALIDATION_QUERIES)
+            recipe = self._recipe.model_copy(update={"queries_per_episode": queries})
+            config = config.model_copy(update={"training": recipe})
         with self._averaged():
             for index in range(min(len(episodes), _MAX_VALIDATION_EPISODES)):
                 history = nominal_history(episodes[index], config)
@@ -163,7 +177,8 @@ class Trainer:
                     )
                     loss, memory = self._local_loss(batch.to(device), memory)
                     losses.append(float(loss))
-        return float(np.mean(losses))
+        self.validation_losses[self.step] = float(np.mean(losses))
+        return self.validation_losses[self.step]
 
     def save_state(self, path: Path) -> None:
         """Write all that the next step depends on. Every process must call this."""
@@ -181,6 +196,7 @@ class Trainer:
             "format": RESUME_FORMAT,
             "step": str(self.step),
             "lanes": json.dumps(self._progress),
+            "validation": json.dumps(list(self.validation_losses.items())),
             "scaler": json.dumps(scaler.state_dict() if scaler else {}),
             "info": self.info.model_dump_json(),
             "base": self._local_loss.policy.backbone.base_fingerprint(),
@@ -192,6 +208,7 @@ class Trainer:
         tensors, metadata = read_tensors(path)
         require_same_base(self._local_loss.policy, path, metadata)
         self.step = int(metadata["step"])
+        self.validation_losses = dict(json.loads(metadata.get("validation", "[]")))
         self._lanes.progress = [tuple(pair) for pair in json.loads(metadata["lanes"])]
         if self._carried.numel():
             self._carried.copy_(tensors["carried"][self._mine])

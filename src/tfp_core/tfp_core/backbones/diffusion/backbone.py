@@ -11,7 +11,17 @@ from tfp_core.backbones.base import Backbone, Frames
 from tfp_core.backbones.diffusion.denoiser import Denoiser
 from tfp_core.backbones.diffusion.encoder import ImageEncoder
 from tfp_core.backbones.diffusion.objectives import OBJECTIVES
+from tfp_core.backbones.diffusion.resnet import ResNetEncoder
 from tfp_core.config import CameraConfig, DiffusionConfig
+
+
+def _centre(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """The middle of (N, height, width, 3). Training's frames come already cropped, at random."""
+    width, height = size
+    spare_rows, spare_columns = int(images.shape[1]) - height, int(images.shape[2]) - width
+    if not (spare_rows or spare_columns):
+        return images
+    return images.narrow(1, spare_rows // 2, height).narrow(2, spare_columns // 2, width)
 
 
 class DiffusionBackbone(Backbone):
@@ -26,7 +36,12 @@ class DiffusionBackbone(Backbone):
         self.solver_steps, self.temperature = config.solver_steps, config.temperature
         self.solver_levels_only = config.noise_levels == "solver"
         self.cameras = [camera.name for camera in cameras]
-        self.encoders = nn.ModuleList(ImageEncoder(config, camera.size) for camera in cameras)
+        self.sizes = [config.cropped(camera.size) for camera in cameras]
+        self._pretrained = pretrained = config.pretrained
+        self.encoders = nn.ModuleList(
+            ResNetEncoder(config, pretrained, size) if pretrained else ImageEncoder(config, size)
+            for size in self.sizes
+        )
         self.state_encoder = nn.Linear(joints, config.width)
         self.fusion = nn.Sequential(
             nn.SiLU(),
@@ -36,9 +51,22 @@ class DiffusionBackbone(Backbone):
         self.native_condition = nn.Linear(config.width, config.width)
         self.denoiser = Denoiser(config, horizon, joints)
 
+    def _resnets(self) -> list[ResNetEncoder]:
+        return [encoder for encoder in self.encoders if isinstance(encoder, ResNetEncoder)]
+
+    def load_pretrained(self) -> None:
+        for encoder in self._resnets():
+            encoder.load_pretrained()
+
+    def learning_rate_scales(self) -> dict[Tensor, float]:
+        if self._pretrained is None:
+            return {}
+        weights = [weight for encoder in self._resnets() for weight in encoder.trunk.parameters()]
+        return dict.fromkeys(weights, self._pretrained.learning_rate_scale)
+
     def encode(self, frames: Frames) -> Tensor:
-        views = zip(self.cameras, self.encoders, strict=True)
-        parts = [encoder(frames.images[name]) for name, encoder in views]
+        views = zip(self.cameras, self.sizes, self.encoders, strict=True)
+        parts = [encoder(_centre(frames.images[name], size)) for name, size, encoder in views]
         features: Tensor = self.fusion(torch.cat([*parts, self.state_encoder(frames.state)], -1))
         return features
 

@@ -9,16 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from tfp_core.backbones.diffusion import conv_kernel
+from tfp_core.backbones.diffusion.pooling import PoolingEncoder
 from tfp_core.config import DiffusionConfig
 
-_GRID = 3
 _SAMPLE_STRIDE = 509
 _GAIN, _MEAN = 1 / 64, 2  # take pixels to about -2 to 2
-
-
-def _grid_pooling(length: int) -> Tensor:
-    """(length, 3): adaptive average pooling as a matrix, which ONNX takes at any image size."""
-    return nn.functional.adaptive_avg_pool1d(torch.eye(length)[None], _GRID)[0]
 
 
 def _without_repeats(images: Tensor) -> tuple[Tensor, Tensor]:
@@ -34,11 +29,8 @@ def _without_repeats(images: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(np.flatnonzero(new)), torch.from_numpy(new.cumsum() - 1)
 
 
-class ImageEncoder(nn.Module):
+class ImageEncoder(PoolingEncoder):
     """One camera's frames, (N, height, width, 3) uint8, to (N, config.width)."""
-
-    grid: Tensor
-    places: Tensor
 
     def __init__(self, config: DiffusionConfig, size: tuple[int, int]) -> None:
         super().__init__()
@@ -57,14 +49,8 @@ class ImageEncoder(nn.Module):
             channels = wider
         self.stages = nn.Sequential(*layers)
 
-        self.patch, self.pooling = config.patch, config.pooling
-        grid = torch.kron(_grid_pooling(height), _grid_pooling(width))
-        places = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
-        self.register_buffer("grid", grid.t().contiguous(), persistent=False)
-        self.register_buffer("places", places.t().contiguous(), persistent=False)
-        cells = 0 if config.pooling == "keypoints" else _GRID**2
-        keys = 0 if config.pooling == "grid" else 2
-        self.projection = nn.Linear(channels * (cells + keys), config.width)
+        self.patch = config.patch
+        cells, keys = self._add_pooling(config, channels, (width, height))
         self.use_kernel = True  # while training on the CPU, where it is faster
         self._layout = conv_kernel.Layout(
             size, config.patch or 0, config.conv_channels, cells, keys, _GAIN, _MEAN
@@ -114,11 +100,4 @@ class ImageEncoder(nn.Module):
         maps = self._first_stage(images)
         for stage in list(self.stages)[1:]:
             maps = stage(maps)
-        maps = maps.permute(0, 2, 3, 1).flatten(1, 2)  # (N, places, channels)
-        pooled = []
-        if self.pooling != "keypoints":
-            pooled.append(self.grid @ maps)
-        if self.pooling != "grid":
-            pooled.append(self.places @ maps.softmax(dim=1))
-        features: Tensor = self.projection(torch.cat(pooled, dim=1).flatten(1))
-        return features
+        return self._pool(maps)
