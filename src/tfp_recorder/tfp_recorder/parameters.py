@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
 
 ImageFormat = Literal["auto", "jpeg", "png", "raw"]
 
@@ -53,8 +54,8 @@ class RecorderParameters(StorageSettings):
     queue_mb: float = Field(
         256.0, ge=1, description="Memory for messages that wait for the disk. More are dropped."
     )
-    start_timeout_s: float = Field(
-        5.0, ge=0, description="How long `recorder/start` waits for silent cameras and joints."
+    start_timeout_s: Annotated[float, Within(0, 120, "seconds")] = Field(
+        5.0, description="How long `recorder/start` waits for silent cameras and joints."
     )
 
 
@@ -65,8 +66,8 @@ class TeleopSettings(Section):
         "keyboard",
         description="`keyboard`, `gamepad`, `leader` (Feetech servos) or `topic` (a JointState).",
     )
-    jog_speed_m_s: float = Field(0.15, gt=0, le=0.5, description="The tool's top jogging speed.")
-    jog_turn_rad_s: float = Field(0.8, gt=0, le=2, description="The tool's top turning speed.")
+    jog_speed_m_s: Annotated[float, Within(0.001, 0.5, "metres per second")] = Field(0.15, description="The tool's top jogging speed.")
+    jog_turn_rad_s: Annotated[float, Within(0.01, 2, "radians per second")] = Field(0.8, description="The tool's top turning speed.")
     gamepad_device: str = Field(
         "", description="The pad to read while nothing publishes `joy`. Default: the first found."
     )

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from tfp_core.config.environment import EnvironmentConfig
 from tfp_core.config.model import ModelConfig
+from tfp_core.config.ranges import Within
 from tfp_core.config.section import Section
 from tfp_core.config.training import TrainingConfig
 from tfp_core.errors import suggest
@@ -80,6 +81,9 @@ class CommandsConfig(Section):
     stamp_offset_s: StampOffset = Field(
         0.0, description="How much later than it was given a command is stamped. It is subtracted."
     )
+    are_positions: bool = Field(
+        True, description="If not, as with steps of a pose, the joints need not follow them."
+    )
 
     def __hash__(self) -> int:  # keeps a whole config hashable
         return hash(tuple(frozenset(part.items()) for part in (self.joints, self.scale)))
@@ -132,8 +136,8 @@ class ObservationConfig(Section):
     """How streams pair into observations."""
 
     query_period_s: float = Field(0.1, gt=0, le=1, description="Time between policy queries.")
-    max_skew_s: float = Field(
-        0.2, gt=0, description="How much older than the reference frame another stream may be."
+    max_skew_s: Annotated[float, Within(0.0001, 10, "seconds")] = Field(
+        0.2, description="How much older than the reference frame another stream may be."
     )
 
 
@@ -147,11 +151,15 @@ class TaskConfig(Section):
     environment: EnvironmentConfig | None = Field(
         None, description="A Gymnasium environment that `tfp evaluate` scores the policy in."
     )
-    max_duration_s: float = Field(20.0, gt=0, description="An episode ends after this long.")
+    max_duration_s: Annotated[float, Within(0.01, 3600, "seconds")] = Field(
+        20.0, description="An episode ends after this long."
+    )
     holds_s: tuple[Annotated[float, Field(gt=0)], ...] = Field(
         (), description="The task's timed intervals, in order."
     )
-    hold_tolerance_s: float = Field(0.5, gt=0, description="Allowed error of each timed interval.")
+    hold_tolerance_s: Annotated[float, Within(0.001, 60, "seconds")] = Field(
+        0.5, description="Allowed error of each timed interval."
+    )
     robot: RobotConfig
     cameras: tuple[CameraConfig, ...] = Field(
         min_length=1, description="The first is the reference camera, whose stamps are the clock."
