@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
 
 Pixels = Annotated[int, Field(ge=16, le=8192)]
 
@@ -34,13 +35,15 @@ class CameraSection(Section):
     pixel_format: Literal["MJPG", "YUYV"] = Field(
         "MJPG", description="What a `usb` camera sends over the cable."
     )
-    stamp_offset_s: float = Field(
-        0.0, ge=-5, le=5, description="Added to every stamp: negative if the stamps are late."
+    stamp_offset_s: Annotated[float, Within(-5, 5, "seconds")] = Field(
+        0.0, description="Added to every stamp: negative if the stamps are late."
     )
     max_age_s: float = Field(
         0.25, gt=0, description="A capture time this long before arrival is taken to be wrong."
     )
-    reconnect_s: float = Field(20.0, ge=0, description="How long to try to get a lost camera back.")
+    reconnect_s: Annotated[float, Within(0, 600, "seconds")] = Field(
+        20.0, description="How long to try to get a lost camera back."
+    )
     jpeg_quality: int = Field(95, ge=1, le=100, description="For a `compressed` camera.")
 
     @field_validator("device", mode="before")
@@ -49,6 +52,12 @@ class CameraSection(Section):
         """Unquoted, it comes as an integer, or from `-p device:=048122071136` as a float."""
         is_whole = type(value) is int or (type(value) is float and value.is_integer())
         return str(int(value)) if is_whole else value
+
+    @field_validator("max_age_s")
+    @classmethod
+    def _only_a_recording_is_old(cls, age_s: float, info: ValidationInfo) -> float:
+        recorded = info.data.get("device", "").endswith((".db3", ".bag"))
+        return age_s if recorded else Within(0.001, 10, "seconds").check(age_s)
 
     @model_validator(mode="after")
     def _settings_can_take_effect(self) -> CameraSection:
