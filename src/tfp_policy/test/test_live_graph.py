@@ -155,3 +155,38 @@ def test_ros2_action_send_goal_runs_an_episode(tmp_path):
         assert "Traceback" not in process.communicate()[0]
     assert "reason: max_duration" in done.stdout and "SUCCEEDED" in done.stdout
     assert int(re.search(r"queries: (\d+)", done.stdout)[1]) > 5
+
+
+INCLUDING = """
+<launch>
+  <arg name="episode" default="none"/>
+  <group>
+    <push-ros-namespace namespace="lab"/>
+    <include file="$(find-pkg-share tfp_policy)/launch/robot.launch.py">
+      <arg name="namespace" value="left"/>
+    </include>
+  </group>
+  <arg name="task" default="mine"/>
+  <executable cmd="echo $(var task) $(env ROS_DOMAIN_ID) $(env ROS_STATIC_PEERS)" output="screen"/>
+</launch>
+"""
+
+
+@needs_ros2_launch
+def test_an_including_launch_file_keeps_its_own_arguments_and_variables(tmp_path):
+    (tmp_path / "lab.launch.xml").write_text(INCLUDING)
+    own = ["ROS_DOMAIN_ID=214", "ROS_STATIC_PEERS=127.0.0.1"]
+    with started(
+        "env", *own, "ros2", "launch", "lab.launch.xml", "episode:=1", cwd=tmp_path
+    ) as lab:
+        assert "] mine 214 127.0.0.1" in read_until(lab, "] mine ")
+        waiting = "ros2 topic echo --once --no-daemon /lab/left/joint_states sensor_msgs/JointState"
+        assert "arm_joint1" in run(*waiting.split(), cwd=tmp_path).stdout
+        os.killpg(lab.pid, signal.SIGINT)
+        assert "Traceback" not in lab.communicate()[0]
+
+
+@needs_ros2_launch
+def test_ros2_launch_refuses_a_misspelt_argument(tmp_path):
+    done = run("ros2", "launch", "tfp_policy", "tea_steeping.launch.py", "episode:=2", cwd=tmp_path)
+    assert done.returncode == 1 and "Did you mean 'episodes'" in done.stdout + done.stderr

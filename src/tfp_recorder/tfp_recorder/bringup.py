@@ -10,6 +10,7 @@ from pydantic import Field
 from a1_driver.bringup import robot_nodes
 from tfp_core.config import Section, load_config, validate
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 from tfp_recorder.parameters import (
     RecorderParameters,
     SessionSettings,
@@ -64,7 +65,7 @@ def record_nodes(arguments: RecordArguments) -> list[NodeSpec]:
         raise TfpError("speed:= belongs to the simulator. Leave it out with robot:=a1.")
     if arguments.teleop == "leader":
         load_calibration(arguments.leader_calibration)
-    output = str(Path(arguments.output or f"data/{config.name}").expanduser())
+    output = str(expand_home(arguments.output or f"data/{config.name}"))
     simulator = {"speed": arguments.speed, "scene_timeout_s": _SCENE_TIMEOUT_S}
     origin = "simulated" if simulated else "real"
     storage = _parameters(arguments, StorageSettings)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 from tfp_recorder.parameters import DEFAULT_CALIBRATION
 from tfp_recorder.teleop.calibration import (
     MIN_TRAVEL_COUNTS,
@@ -92,7 +93,7 @@ def command(
     force: Annotated[bool, typer.Option(help="Replace an earlier calibration.")] = False,
 ) -> None:
     """Measure a Feetech leader arm's joint directions and gripper travel. The A1 does not move."""
-    out = out.expanduser()
+    out = expand_home(out)
     if out.exists() and not force:
         raise TfpError(f"{out}: already exists. Pass --force to replace it, or another --out.")
     with contextlib.closing(ServoBus(port, _parse_ids(ids))) as bus:
@@ -100,4 +101,4 @@ def command(
         calibration = calibrate(bus, port)
     save_calibration(calibration, out)
     print(f"Wrote {out}. Try it on the simulated arm: tfp run record teleop:=leader", end="")
-    print("" if out == Path(DEFAULT_CALIBRATION).expanduser() else f" leader_calibration:={out}")
+    print("" if out == expand_home(DEFAULT_CALIBRATION) else f" leader_calibration:={out}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
@@ -13,6 +12,7 @@ from a1_driver.bringup import robot_nodes
 from tfp_core.bags import find_bags
 from tfp_core.config import load_config, validate
 from tfp_core.errors import TfpError, suggest
+from tfp_core.paths import expand_home
 from tfp_policy.bringup.arguments import (
     PlayerSettings,
     ReplayArguments,
@@ -88,7 +88,7 @@ def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
             raise TfpError(f"{checkpoint}: {refusal}")
         settings = {"checkpoint": checkpoint, "task": task, "action_name": action}
         nodes.append(_policy(arguments, node, use_sim_time=simulated, **settings))
-    output = str(Path(arguments.output or f"outputs/{config.name}").expanduser())
+    output = str(expand_home(arguments.output or f"outputs/{config.name}"))
     if arguments.record:
         origin = "simulated" if simulated else "real"
         nodes.append(recorder_node(task, output, origin, "policy", simulated))

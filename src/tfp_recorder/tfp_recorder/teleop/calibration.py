@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from tfp_core.atomic import replacing
 from tfp_core.config import Section, read_yaml, validate
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 from tfp_recorder.teleop.feetech import COUNTS_PER_TURN
 from tfp_recorder.teleop.leader import ARM_JOINTS, LeaderPose
 
@@ -59,7 +60,7 @@ class LeaderCalibration(Section):
 
 
 def load_calibration(path: str | Path) -> LeaderCalibration:
-    path = Path(path).expanduser()
+    path = expand_home(path)
     if not path.exists():
         raise TfpError(f"{path}: no such leader calibration. Run: tfp calibrate-leader PORT")
     data = read_yaml(path)
