@@ -53,7 +53,7 @@ def test_a_switch_takes_the_words_of_yaml_1_1(tmp_path, word, value):
         ("model: {backbone: {kind: pi05, sizes: {layers: 9999}}}", "layers: .*equal to 64"),
         ("training: {compile: !!bool perhaps}", "not valid YAML"),
         ("? [[a], {b: c}]\n: 1", "not valid YAML"),
-        ("a: " + "[" * 3000 + "]" * 3000, "not valid YAML"),
+        ("a: " + "[" * 3000 + "]" * 3000, "nested over 32 deep"),
         ("holds_s: [" + "1," * 400_000 + "]", "holds over 10,000 values"),
     ],
     ids=lambda value: value[:40],

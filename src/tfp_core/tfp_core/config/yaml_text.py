@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from tfp_core.errors import TfpError
@@ -17,6 +17,7 @@ from tfp_core.errors import TfpError
 MAX_CONFIG_BYTES = 1 << 20
 MAX_CONFIG_VALUES = 100_000  # once aliases are expanded
 MAX_WRITTEN_VALUES = 10_000
+MAX_DEPTH = 32
 
 
 class _Constructor(SafeConstructor):
@@ -47,11 +48,16 @@ def _reader() -> YAML:
     return reader
 
 
-def _limit_length(text: bytes | str, source: str) -> None:
-    if any(islice(_reader().parse(text), MAX_WRITTEN_VALUES, None)):
-        raise TfpError(
-            f"{source}: holds over {MAX_WRITTEN_VALUES:,} values. Is this the right file?"
-        )
+def _limit_size(text: bytes | str, source: str) -> None:
+    depth = 0
+    for count, event in enumerate(_reader().parse(text)):
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise TfpError(f"{source}: is nested over {MAX_DEPTH} deep. Is this the right file?")
+        if count >= MAX_WRITTEN_VALUES:
+            raise TfpError(
+                f"{source}: holds over {MAX_WRITTEN_VALUES:,} values. Is this the right file?"
+            )
 
 
 def _limit_expansion(root: Node, source: str) -> None:
@@ -73,7 +79,7 @@ def _limit_expansion(root: Node, source: str) -> None:
 def parse_yaml(text: bytes | str, source: str) -> Any:
     """The value that `text` spells. Errors begin with `source`."""
     try:
-        _limit_length(text, source)
+        _limit_size(text, source)
         reader = _reader()
         root = reader.compose(text)
         if root is None:
