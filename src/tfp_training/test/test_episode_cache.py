@@ -124,3 +124,16 @@ def test_a_full_cache_disk_is_an_error_and_not_a_skipped_take(take, monkeypatch)
     with pytest.raises(cache.CacheFailed, match="No space left on device"):
         load_dataset(take, CONFIG)
     assert entries() == []
+
+
+@pytest.mark.parametrize("share", [0.0, 0.5, 0.9])
+def test_an_entry_with_zeroed_bytes_is_made_again(take, decodes, share):
+    def content():
+        episode = load_episode(take, CONFIG)
+        return [array.tobytes() for array in (episode.stamps_ns, *episode.images.values())]
+
+    expected = content()
+    with entries()[0].open("r+b") as file:
+        file.seek(round(share * entries()[0].stat().st_size))
+        file.write(bytes(64))
+    assert (content(), content(), len(decodes)) == (expected, expected, 2)

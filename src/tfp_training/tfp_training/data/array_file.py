@@ -10,18 +10,20 @@ import os
 import struct
 import tempfile
 import weakref
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 PARTIAL_SUFFIX = ".partial"
 
-_TRAILER = struct.Struct("<Q8s")  # the header's length, and _MAGIC
-_MAGIC = b"TFPARRAY"
+_TRAILER = struct.Struct("<QI8s")  # the header's length, the CRC-32 of all before this, _MAGIC
+_MAGIC = b"TFPARRY2"
+_BLOCK_BYTES = 2**20
 _ALIGNMENT = 64
 
 # Python's own mmap holds a descriptor for each mapping (until 3.13), and a data set has more
@@ -41,6 +43,14 @@ class Streamed:
     parts: Iterable[bytes]
 
 
+def _checksum(file: BinaryIO, size: int) -> int:
+    """Of the first `size` bytes. They are read and not mapped, so that they do not stay resident."""
+    crc = 0
+    for start in range(0, size, _BLOCK_BYTES):
+        crc = zlib.crc32(os.pread(file.fileno(), min(_BLOCK_BYTES, size - start), start), crc)
+    return crc
+
+
 def write_arrays(
     path: Path, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any] | Streamed]
 ) -> None:
@@ -55,7 +65,9 @@ def write_arrays(
                 places[name] = np.dtype(array.dtype).str, array.shape, file.tell()
                 file.writelines(array.parts if isinstance(array, Streamed) else [array.tobytes()])
             text = json.dumps({"header": header, "arrays": places}).encode()
-            file.write(text + _TRAILER.pack(len(text), _MAGIC))
+            file.write(text)
+            file.flush()
+            file.write(_TRAILER.pack(len(text), _checksum(file, file.tell()), _MAGIC))
             file.flush()
             os.fsync(descriptor)  # or a power cut could leave a good name on zeros
         partial.chmod(path.parent.stat().st_mode & 0o666)  # a shared cache stays shared
@@ -85,16 +97,21 @@ class _Mapped:
         }
 
 
-def map_arrays(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]] | None:
-    """The header and read-only arrays, or None if the file is missing or is not whole."""
+def map_arrays(
+    path: Path, verify: bool = True
+) -> tuple[dict[str, Any], dict[str, NDArray[Any]]] | None:
+    """The header and read-only arrays, or None if the file is missing, cut short or damaged.
+
+    Finding damage takes one read of the whole file, which `verify=False` saves.
+    """
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             end = size - _TRAILER.size
             if end <= 0:
                 return None
-            length, magic = _TRAILER.unpack(os.pread(file.fileno(), _TRAILER.size, end))
-            if magic != _MAGIC or length > end:
+            length, crc, magic = _TRAILER.unpack(os.pread(file.fileno(), _TRAILER.size, end))
+            if magic != _MAGIC or length > end or (verify and crc != _checksum(file, end)):
                 return None
             about = json.loads(os.pread(file.fileno(), length, end - length))
             memory = _map(file.fileno(), size)

@@ -20,7 +20,7 @@ from tfp_training.data.decoding import decode_bag
 from tfp_training.data.episode import Episode
 
 # Raise this whenever the same bag and config would give other arrays.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 _SUFFIX = ".episode"
 _KEEP_DAYS = {_SUFFIX: 30, PARTIAL_SUFFIX: 1}
@@ -67,7 +67,8 @@ class EpisodeCache:
     def _read(
         self, path: Path, signature: list[list[Any]] | None
     ) -> tuple[Episode, Standing] | None:
-        found = map_arrays(self._entry(path))
+        """Without a `signature`, the entry has been checked before, or has just been written."""
+        found = map_arrays(self._entry(path), verify=signature is not None)
         if found is None or signature not in (None, found[0].get("signature")):
             return None
         facts, arrays = found
