@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -159,3 +160,19 @@ def test_a_stored_take_of_format_1_still_reads():
     with Bag(path) as bag:
         frames = [decode_image(bag.decode(message)) for message in bag.messages([STATIC])]
     assert np.array(frames)[:, 0, 0, 0].tolist() == [0, 3, 6, 9, 12, 15]
+
+
+@pytest.mark.parametrize("ending", ["", "write(frames('/late', [1]));"])
+def test_a_killed_take_has_the_metadata_that_rosbag2_needs(tmp_path, ending):
+    run_writer(tmp_path / "take", ending + "os.kill(os.getpid(), signal.SIGKILL)")
+    text = (tmp_path / "take/metadata.yaml").read_text()
+    about, rows = yaml.safe_load(text)["rosbag2_bagfile_information"], messages()[:100]
+    listed = {
+        topic["topic_metadata"]["name"]: topic["message_count"]
+        for topic in about["topics_with_message_count"]
+    }
+    assert listed == Counter([row[0] for row in rows] + ["/late"] * bool(ending))
+    assert (about["storage_identifier"], about["relative_file_paths"]) == ("mcap", ["take_0.mcap"])
+    assert about["starting_time"] == {"nanoseconds_since_epoch": ns(0)}
+    with Bag(tmp_path / "take") as bag:
+        assert bag.problems == bag.damage != []

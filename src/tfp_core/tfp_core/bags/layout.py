@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfp_core.config import read_yaml
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 
 METADATA = "metadata.yaml"
 
@@ -71,7 +72,7 @@ def find_bags(paths: Iterable[str | Path] | str | Path) -> list[Path]:
     """Every bag at or under `paths`, once, in natural order. Hidden folders are passed over."""
     bags: dict[Path, Path] = {}
     for given in [paths] if isinstance(paths, str | Path) else paths:
-        path = Path(given).expanduser()
+        path = expand_home(given)
         if not path.exists():
             raise TfpError(f"{path}: does not exist. Give a bag, or a folder of bags.")
         if path.name == METADATA:

@@ -30,7 +30,7 @@ from tfp_core.bags.storage import (
     decompress,
     unpack_file,
 )
-from tfp_core.bags.take import TAKE_FORMAT, TAKE_RECORD, TakeInfo, parse_stored
+from tfp_core.bags.take import NOT_CLOSED, TAKE_FORMAT, TAKE_RECORD, TakeInfo, parse_stored
 from tfp_core.cache import cache_dir
 from tfp_core.config import validate
 from tfp_core.errors import TfpError, suggest
@@ -70,6 +70,8 @@ class Bag:
             if isinstance(error, OSError):
                 raise TfpError(f"{error.filename or self.path}: {error.strerror}.") from error
             raise
+        if self.take and self.take.interrupted == NOT_CLOSED:
+            return  # its counts are those of some moment before the end
         for name, expected in layout.expected_counts.items():
             found = self.topics[name].count if name in self.topics else 0
             if found != expected:

@@ -13,6 +13,7 @@ from tfp_core.errors import TfpError, suggest
 
 TAKE_FORMAT = 1
 TAKE_RECORD = "tfp_take"
+NOT_CLOSED = "the recording was never closed"
 
 Origin = Literal["simulated", "real", "unknown"]
 Source = Literal["scripted", "teleop", "policy", "imported"]
@@ -99,10 +100,19 @@ class TakeInfo(Stored):
         return validate(TakeInfo, {**self.model_dump(), **changes}, f"Take of '{self.task}'")
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in data and data[key] != value:
+            raise ValueError(f"the key '{key}' has two values")
+        data[key] = value
+    return data
+
+
 def parse_stored(text: str | bytes, newest_format: int, source: str) -> dict[str, Any]:
     """Parse a stored JSON object, refusing one that a later release wrote."""
     try:
-        data = json.loads(text)
+        data = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise TfpError(f"{source}: is not valid JSON ({error}).") from error
     if not isinstance(data, dict):

@@ -17,10 +17,10 @@ from mcap.writer import CompressionType, Writer
 from tfp_core import __version__
 from tfp_core.atomic import replacing
 from tfp_core.bags.definitions import full_type, message_definition
-from tfp_core.bags.take import TAKE_RECORD, TakeInfo
+from tfp_core.bags.layout import METADATA
+from tfp_core.bags.take import NOT_CLOSED, TAKE_RECORD, TakeInfo
 from tfp_core.errors import TfpError, suggest
-
-NOT_CLOSED = "the recording was never closed"
+from tfp_core.paths import expand_home
 
 _COMPRESSION = {kind.name.lower(): kind for kind in CompressionType}
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
@@ -51,7 +51,7 @@ def claim_take_dir(folder: str | Path, task: str) -> Path:
     """Create and return `folder/task_NNNN` with the next number. Atomic between processes."""
     if not re.fullmatch(r"\w[\w-]{0,99}", task, re.ASCII):
         raise TfpError(f"Task name '{task}' may hold only letters, digits, '_' and '-'.")
-    folder = Path(folder).expanduser()
+    folder = expand_home(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Takes set aside in a hidden folder keep their numbers, so that they can come back.
@@ -109,6 +109,7 @@ class BagWriter:
         with self._writing():
             self._mcap.start(profile="ros2", library=f"tfp {__version__}")
         self.update()
+        self._list_contents()
 
     @property
     def closed(self) -> bool:
@@ -167,6 +168,21 @@ class BagWriter:
         channel.count += 1
         first_ns, last_ns = self._span_ns or (time_ns, time_ns)
         self._span_ns = min(first_ns, time_ns), max(last_ns, time_ns)
+        if channel.count == 1:
+            self._list_contents()
+
+    def _list_contents(self) -> None:
+        """Keep metadata.yaml current, since rosbag2 opens no folder without it.
+
+        It is not synced, which could stall a recording, and our own reader does not need it.
+        """
+        scratch = self.path / f".{METADATA}.partial"
+        with self._writing():
+            try:
+                scratch.write_text(self._metadata_text(), "utf-8")
+                scratch.replace(self.path / METADATA)
+            finally:
+                scratch.unlink(missing_ok=True)
 
     def flush(self, sync: bool = False) -> None:
         """Make everything so far survive a killed process; with `sync`, a power cut too."""
@@ -174,6 +190,7 @@ class BagWriter:
             self._mcap.flush()
             if sync:
                 os.fsync(self._file.fileno())
+        self._list_contents()
 
     def update(self, **take_updates: Any) -> None:
         """Change the take's description now, so that a killed writer still leaves the change."""
@@ -197,11 +214,14 @@ class BagWriter:
         with self._writing():
             self._describe(self.take)
             self._mcap.finish()
-        self.flush(sync=True)
-        with self._writing():
+            self._file.flush()
+            os.fsync(self._file.fileno())
             self._file.close()
-            with replacing(self.path / "metadata.yaml") as scratch:
-                scratch.write_text(yaml.safe_dump(self._metadata(), sort_keys=False), "utf-8")
+            with replacing(self.path / METADATA) as scratch:
+                scratch.write_text(self._metadata_text(), "utf-8")
+
+    def _metadata_text(self) -> str:
+        return yaml.safe_dump(self._metadata(), sort_keys=False)
 
     def _metadata(self) -> dict[str, Any]:
         first_ns, last_ns = self._span_ns or (0, 0)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfp_core.bags import claim_take_dir
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 
 DISCARDED = ".discarded"
 
@@ -17,7 +18,7 @@ class TakeFolder:
     """Nothing here ever deletes or overwrites a take."""
 
     def __init__(self, path: str | Path, task: str) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = expand_home(path).resolve()
         self._task = task
 
     def prepare(self) -> None:

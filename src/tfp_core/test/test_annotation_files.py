@@ -1,0 +1,49 @@
+"""annotations.json as people type it."""
+
+import errno
+import os
+
+import pytest
+
+from tfp_core.bags.annotations import read_annotations, set_outcome
+from tfp_core.errors import TfpError
+
+
+def read(folder, text, encoding="utf-8"):
+    (folder / "annotations.json").write_text(text, encoding)
+    return read_annotations(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"Outcome": "failure"}', "unknown key 'Outcome'. Did you mean 'outcome'"),
+        ('{"outcome": "success", "OUTCOME ": "failure"}', "Did you mean 'outcome'"),
+        ('{"outcom": "failure"}', "Did you mean 'outcome'"),
+        ('{"event": []}', "Did you mean 'events'"),
+        ('{"outcome": "failure", "outcome": "success"}', "'outcome' has two values"),
+        ('{"outcome": "failed"}', "outcome: Input should be"),
+        ('{"events": [{"name": "in", "Stamp_ns": 5}]}', "events.0.stamp_ns"),
+    ],
+)
+def test_what_would_lose_a_verdict_is_refused(tmp_path, text, message):
+    with pytest.raises(TfpError, match=f"annotations.json: .*{message}"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_another_key_is_named_once_and_the_rest_counts(tmp_path, caplog, encoding):
+    for _ in range(2):
+        assert read(tmp_path, '{"outcome": "failure", "why": "wet"}', encoding).outcome == "failure"
+    assert caplog.text.count("the key 'why' is ignored") == 1
+
+
+def test_a_full_disk_is_one_message_and_keeps_the_old_verdict(tmp_path, monkeypatch):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    set_outcome(tmp_path, "failure")
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(TfpError, match="cannot be written: No space left"):
+        set_outcome(tmp_path, "success")
+    assert (read_annotations(tmp_path).outcome, len(list(tmp_path.iterdir()))) == ("failure", 1)
