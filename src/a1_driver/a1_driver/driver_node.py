@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import termios
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -84,6 +86,7 @@ class DriverNode(Node):
         rig = _with_guard_parameters(self, rig_for(parameters.robot, parameters.rig))
         self.controller = Controller(rig, self._connect(rig, parameters.rate_hz))
         self.leaving = False
+        self.error: Exception | None = None  # The first that was unexpected.
         self._reporter = Reporter(self.controller)
         self._published: Feedback | None = None
         self._summary: tuple[object, ...] = ()
@@ -119,7 +122,21 @@ class DriverNode(Node):
             return Now(simulated_ns, steady_ns, simulated_ns)
         return Now(self.get_clock().now().nanoseconds, steady_ns, steady_ns)
 
+    def break_down(self, error: Exception) -> None:
+        """Brake after an unexpected error, and log the first."""
+        self.controller.break_down(error)
+        if self.error is None:
+            self.error = error
+            self.get_logger().error("".join(traceback.format_exception(error)))
+
     def _tick(self) -> None:
+        # The brake needs the next tick, so no error is left to the executor.
+        try:
+            self._command()
+        except Exception as error:  # noqa: BLE001
+            self.break_down(error)
+
+    def _command(self) -> None:
         now = self.now()
         command, feedback = self.controller.tick(now), self.controller.condition.feedback
         if feedback is not None and feedback is not self._published:
@@ -223,13 +240,25 @@ class DriverNode(Node):
         super().destroy_node()
 
 
+def _spin(node: DriverNode, spinner: Spinner, done: Callable[[], bool]) -> None:
+    """Spin until `done`. An error in any callback brakes the arm, and the ticks go on."""
+    while True:
+        try:
+            spinner.executor.spin_once(timeout_sec=0.1)
+            if done():
+                return
+        except Exception as error:  # noqa: BLE001
+            node.break_down(error)
+
+
 def _drive(node: DriverNode, spinner: Spinner) -> int:
-    spinner.until_interrupted()
+    _spin(node, spinner, lambda: spinner.interrupts > 0 or node.error is not None)
     node.leaving = True
     with contextlib.ExitStack() as stack:
         keys = None
-        if not node.controller.link.simulated:
-            keys = stack.enter_context(contextlib.closing(Keys()))
+        if not node.controller.link.simulated and node.error is None:
+            with contextlib.suppress(OSError, termios.error):  # the brake needs no terminal
+                keys = stack.enter_context(contextlib.closing(Keys()))
         has_keys = keys is not None and keys.available
         farewell = Farewell(node.controller, node.now(), has_keys, node.get_logger().warning)
 
@@ -237,8 +266,10 @@ def _drive(node: DriverNode, spinner: Spinner) -> int:
             signals = [spinner.signals.pop() for _ in range(len(spinner.signals))]
             return farewell.done(node.now(), keys.read() if keys else [], signals)
 
-        spinner.until(done)
-    return 0
+        _spin(node, spinner, done)
+    if isinstance(node.error, TfpError):
+        raise node.error
+    return 0 if node.error is None else 1
 
 
 def main() -> int:

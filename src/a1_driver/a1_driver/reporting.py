@@ -19,6 +19,7 @@ class Reporter:
 
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
+        self._geometry = controller.rig.geometry_digest()
         self.accepted = self.refused = 0
         self._refusal, self._refused_ns = "", -_REFUSAL_SHOWN_NS
 
@@ -28,12 +29,14 @@ class Reporter:
     def status(self, stamp_ns: int) -> ArmStatus:
         controller = self._controller
         condition, rig = controller.condition, controller.rig
-        obstacle = condition.unfit or condition.not_ready
+        obstacle = controller.broken or condition.unfit or condition.not_ready
         details = {
             "pose": controller.pose,
             "not_ready": "" if controller.enabled else obstacle,
             "last_refusal": self._refusal,
             "actuation_delay_s": rig.guards.actuation_delay_s,
+            "held": str(controller.grant != 0 or bool(condition.hold.arm)).lower(),
+            "geometry": self._geometry,
             "gripper": rig.gripper.model,
             "gripper_stroke_m": rig.gripper.opening_m,
         }

@@ -16,7 +16,8 @@ from std_msgs.msg import String
 
 from a1_driver.links.ros2 import vendor_messages
 from a1_driver.relay.names import TOPICS
-from a1_fake_arm import STEP_S, FakeArm
+from a1_fake_arm import STEP_S, TRACKER_HZ, FakeArm
+from a1_heavy_arm import HeavyArm, cube_on_the_table
 from a1_vendor_types import SYSTEM_PYTHON
 from tfp_core.bags.encode import encode_image
 from tfp_core.sensing.stamps import stamp_ns, to_ns
@@ -39,15 +40,15 @@ class Ros2Face:
             key: node.create_publisher(kind, TOPICS[key], 10) for key, kind in self.types.items()
         }
 
-        def pass_on(key, field, message):
-            inbox.put((key, {field: getattr(message, field)}))
+        def pass_on(key, fields, message):
+            inbox.put((key, {field: getattr(message, field) for field in fields}))
 
-        for key, kind, field in (
+        for key, kind, *fields in (
             ("tracker_target", JointState, "position"),
-            ("arm_command", vendor.ArmControl, "p_des"),
+            ("arm_command", vendor.ArmControl, "p_des", "v_des", "kp", "kd", "t_ff"),
             ("gripper_command", vendor.GripperPositionControl, "gripper_stroke"),
         ):
-            node.create_subscription(kind, TOPICS[key], partial(pass_on, key, field), 1)
+            node.create_subscription(kind, TOPICS[key], partial(pass_on, key, fields), 1)
 
     def emit(self, key, fields):
         header = to_header(fields.pop("stamp_ns"))
@@ -73,18 +74,29 @@ class Ros1Face:
         print(json.dumps([key, fields]), file=self.process.stdin)
 
 
+def pause_until(due_s):
+    """Space the tracker's outputs as the real ones are, unless the bench is behind."""
+    if due_s - time.monotonic() > 2 / TRACKER_HZ:
+        time.sleep(0.8 / TRACKER_HZ)
+
+
 class Bench(Node):
     """Its first argument is JSON. So are `bench/orders`, and the answers on `bench/outcome`."""
 
     def __init__(self):
         super().__init__("bench")
         settings = json.loads(sys.argv[1])
-        self.scene, self.inbox = make_scene("tea_steeping"), queue.SimpleQueue()
-        self.scene.reset(settings.get("seed", 0))
-        self.scene.render("static")
+        self.inbox, self.cube = queue.SimpleQueue(), settings.get("cube", False)
+        if self.cube:
+            self.scene = cube_on_the_table()
+        else:
+            self.scene = make_scene("tea_steeping")
+            self.scene.reset(settings.get("seed", 0))
+            self.scene.render("static")
+        plant = HeavyArm(self.scene) if self.cube else self.scene
         ros1 = settings.get("ros1_environment")
         self.face = Ros1Face(ros1, self.inbox) if ros1 else Ros2Face(self, self.inbox)
-        self.arm = FakeArm(self.scene, self.face.emit, settings.get("lag_s", 0.0))
+        self.arm = FakeArm(plant, self.face.emit, settings.get("lag_s", 0.0))
         self.late_s = settings.get("late_s", {})
         self.cameras = {
             name: self.create_publisher(Image, f"camera/{name}/image_raw", qos.RELIABLE)
@@ -133,12 +145,14 @@ class Bench(Node):
                 self.arm.move()
             if self.clock is not None:
                 self.clock.publish(Clock(clock=to_time(now_ns)))
-            self.arm.publish(now_ns)
+            self.arm.publish(now_ns, partial(pause_until, due_s))
             if now_ns >= frame_ns:
                 frame_ns = now_ns + to_ns(0.05)
                 self.shoot(now_ns)
             outcome = self.scene.outcome()
             news = {**vars(outcome), "order": self.order, "commanded": bool(self.arm.commands)}
+            if self.cube:
+                news["cube_m"] = self.scene.data.body("cube").xpos.round(3).tolist()
             if news != told:
                 told = news
                 self.outcomes.publish(String(data=json.dumps(news, default=float)))

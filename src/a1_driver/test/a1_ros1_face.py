@@ -20,21 +20,21 @@ OUT = {
 }
 IN = {
     "tracker_target": (JointState, "position"),
-    "arm_command": (vendor.arm_control, "p_des"),
+    "arm_command": (vendor.arm_control, "p_des", "v_des", "kp", "kd", "t_ff"),
     "gripper_command": (vendor.gripper_position_control, "gripper_stroke"),
 }
 printing = threading.Lock()
 
 
 def pass_on(message, key):
-    field = IN[key][1]
+    fields = {field: getattr(message, field) for field in IN[key][1:]}
     with printing, contextlib.suppress(BrokenPipeError):
-        print(json.dumps([key, {field: getattr(message, field)}]), flush=True)
+        print(json.dumps([key, fields]), flush=True)
 
 
 rospy.init_node("iarm_node_single_arm")
 publishers = {key: rospy.Publisher(TOPICS[key], kind, queue_size=10) for key, kind in OUT.items()}
-for key, (kind, _) in IN.items():
+for key, (kind, *_) in IN.items():
     rospy.Subscriber(TOPICS[key], kind, pass_on, key, tcp_nodelay=True)
 for line in sys.stdin:
     key, fields = json.loads(line)

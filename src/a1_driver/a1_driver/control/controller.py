@@ -38,6 +38,7 @@ class Controller:
         self.episode_id = ""  # Of the last accepted chunk.
         self.pose = ""  # "home" or "park", from arrival until the next motion.
         self.grant = 0
+        self.broken = ""  # Why this driver can never be enabled again.
         self.condition = Condition()
         self.tracking = TrackingMonitor(rig.guards)
         self._limits, self._workspace = rig.motion_limits(), Workspace(rig)
@@ -57,11 +58,31 @@ class Controller:
         return self._follower is not None and self._follower.moving
 
     def tick(self, now: Now) -> NDArray[np.float64] | None:
-        """Judge the arm and command it. Returns the command; None until there is feedback."""
-        self.watch(now)
+        """Judge the arm and command it. Returns the command; None until there is feedback.
+
+        An unexpected error is raised only after a braking command has gone out.
+        """
+        try:
+            self.watch(now)
+            if self._follower is not None:
+                self._supervise(self._follower, now)
+            return self._command(now)
+        except Exception as error:
+            self.break_down(error)
+            self._command(now)  # Braking uses no plan, no box and no feedback.
+            raise
+
+    def break_down(self, error: Exception) -> None:
+        """Brake and hold after an error of the driver itself. No enable clears this fault."""
+        if not self.broken:
+            self.broken = f"the driver met an unexpected error ({error!r}); restart it"
+            self._halt(FAULT, self.broken)
+            if self._follower is not None:  # A stop stays inside the box without its guard.
+                self._follower.confine(False)
+
+    def _command(self, now: Now) -> NDArray[np.float64] | None:
         if self._follower is None:
             return None
-        self._supervise(self._follower, now)
         command = self._follower.step(now.motion_ns)
         self.tracking.note_command(command, now.motion_ns)
         self.link.send(command, self.grant, now)
@@ -83,7 +104,7 @@ class Controller:
             self._seat(feedback.position, now)
             self.pose = ""
         fault = self.tracking.judge(feedback.position, now.motion_ns)
-        if fault and self._follower is not None and not self._gave_way:
+        if fault and self._follower is not None and not self._gave_way and not self.broken:
             self._halt(FAULT, self.reason if self.state == FAULT else fault)
             # Stop pushing against whatever is in the way, but keep the grip. Only once, or the
             # command would follow an overloaded arm all the way down.
@@ -137,6 +158,8 @@ class Controller:
 
     def enable(self, now: Now) -> None:
         """Unlock, and clear a fault whose cause has gone."""
+        if self.broken:
+            raise TfpError(self.broken)
         self.watch(now)
         feedback, follower = self.condition.feedback, self._follower
         if not self.enabled:

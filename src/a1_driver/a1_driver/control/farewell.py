@@ -28,6 +28,8 @@ class Farewell:
         self._real = not controller.link.simulated and controller.grant != 0
         self._asking = self._real and has_keys and controller.pose != "park"
         self._offered = self._parking = self._abandoned = False
+        if controller.broken and self._real and not controller.link.holds_alone:
+            say("The driver goes on holding the arm. Support it, then press Ctrl-C.")
 
     def done(self, now: Now, keys: Sequence[str], signals: Sequence[int]) -> bool:
         """Take the keys and any signal since the last call. True when the driver may exit."""
@@ -49,9 +51,11 @@ class Farewell:
         limit_ns = _BRAKING_LIMIT_NS if self._real else _LINGER_NS
         if controller.moving and waited_ns < limit_ns:
             return False
-        if self._abandoned and self._real and not controller.link.holds_alone:
+        # An error is nobody's decision to let go of the arm, either.
+        unattended = self._abandoned or controller.broken
+        if unattended and self._real and not controller.link.holds_alone:
             return interrupted
-        if not self._asking:
+        if unattended or not self._asking:
             return not self._real or waited_ns > _LINGER_NS
         if not self._offered:
             self._offered = True

@@ -31,8 +31,8 @@ def _arguments() -> argparse.Namespace:
     for key, topic in names.TOPICS.items():
         parser.add_argument("--" + key.replace("_", "-"), default=topic, help="ROS 1 topic")
     arguments = parser.parse_args([word for word in sys.argv[1:] if ":=" not in word])
-    if not 0 < arguments.lease <= 60:
-        parser.error("--lease must be above 0 and at most 60 seconds")
+    if not 0.02 <= arguments.lease <= 20:
+        parser.error("--lease must be 0.02 to 20 seconds, not milliseconds")
     return arguments
 
 

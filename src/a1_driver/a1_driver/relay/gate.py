@@ -70,6 +70,7 @@ class Gate:
         self._measured_s = self._commanded_s = self._staged_s = self._forwarded_s = -math.inf
         self._far_since_s: float | None = None
         self._sag_rad = 0.0  # From the hold to the arm, when it was last seen near.
+        self._strayed_rad = 0.0  # How far the tracker's output has been running from its target.
         self._relieved = False  # The hold has given way, under this grant.
 
     @property
@@ -149,8 +150,12 @@ class Gate:
 
     def stage(self, output: MotorCommand, now_s: float) -> MotorCommand | None:
         """Judge one output of the tracker. Returns what to send to the arm."""
-        self._staged_s = now_s
-        self._objection = self._malformed(output) or self._misplaced(output.p_des, now_s)
+        elapsed_s, self._staged_s = now_s - self._staged_s, now_s
+        self._objection = (
+            self._malformed(output)
+            or self._misplaced(output.p_des, now_s)
+            or self._straying(output.p_des, elapsed_s)
+        )
         if self._objection:
             if self._open:
                 self._close(self._objection)
@@ -207,4 +212,16 @@ class Gate:
             return f"the joint tracker's output jumped by {step:.2f} rad; did it restart?"
         elif _gap(position, self._target) > settings.max_gap_rad:
             return "the joint tracker's output left its target"
+        return ""
+
+    def _straying(self, position: Sequence[float], elapsed_s: float) -> str:
+        """At 550 outputs a second, even the tracker's top speed makes no step that is a jump."""
+        if not self._open or self._held is None:
+            self._strayed_rad = 0.0
+            return ""
+        away_rad = _gap(position, self._target) - _gap(self._held.p_des, self._target)
+        forgiven_rad = _PLAUSIBLE_SPEED_RAD_S * elapsed_s
+        self._strayed_rad = max(self._strayed_rad + away_rad - forgiven_rad, 0.0)
+        if self._strayed_rad > self.settings.max_jump_rad:
+            return "the joint tracker's output runs from its target; does another node send it one?"
         return ""

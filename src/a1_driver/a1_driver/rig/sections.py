@@ -2,29 +2,55 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from a1_driver.rig.vendor import Gripper, Motors, Ros1, Ros2, Tracker
+from a1_driver.rig.vendor import Gap, Gripper, Motors, Ros1, Ros2, Silence, Tracker
 from tfp_cameras.config import CameraSection
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 from tfp_core.motion import Limits
 from tfp_sim import a1
-from tfp_sim.a1.description import ARM_JOINTS, TOOL_OFFSET_M
+from tfp_sim.a1.description import TOOL_OFFSET_M
+from tfp_sim.a1.guards import MAX_START_GAP_RAD, MAX_TRACKING_ERROR_RAD, TRACKING_GRACE_S
 
 RIG_FORMAT = 1
 
-Metres = Annotated[float, Field(ge=-2, le=2)]
+_USUAL = a1.motion_limits()
+
+
+def _per_joint(arm: Within, gripper: Within) -> AfterValidator:
+    def check(values: tuple[float, ...]) -> tuple[float, ...]:
+        for name, value in zip(a1.JOINT_NAMES, values, strict=True):
+            try:
+                (gripper if name == "gripper" else arm).check(value)
+            except ValueError as error:
+                raise ValueError(f"{name} cannot exceed its range, and {error}") from None
+        return values
+
+    return AfterValidator(check)
+
+
+Metres = Annotated[float, Within(-2, 2, "metres")]
 Point = tuple[Metres, Metres, Metres]
 ArmPose = Annotated[tuple[float, ...], Field(min_length=6, max_length=6)]
-PerJoint = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=7, max_length=7)]
-
-_USUAL = a1.motion_limits()
 # The vendor's documents disagree about the ranges, and real arms read a little outside them.
-_WIDEST_RAD = 3.45
+Angle = Annotated[float, Within(-3.45, 3.45, "radians")]
+ArmBounds = Annotated[tuple[Angle, ...], Field(min_length=6, max_length=6)]
+PerJoint = Annotated[tuple[float, ...], Field(min_length=7, max_length=7)]
+# The slowest motor's top speed is 7.54 rad/s.
+Speeds = Annotated[
+    PerJoint,
+    _per_joint(Within(0.01, 7.54, "radians per second"), Within(0.001, 2, "metres per second")),
+]
+Accelerations = Annotated[
+    PerJoint,
+    _per_joint(Within(0.1, 80, "radians per second²"), Within(0.01, 20, "metres per second²")),
+]
 
 
 class Box(Section):
@@ -43,66 +69,54 @@ class Box(Section):
 class JointLimits(Section):
     """Bounds on every command."""
 
-    lower_rad: ArmPose = Field(
+    lower_rad: ArmBounds = Field(
         default=tuple(_USUAL.lower[:6].tolist()), description="Joints 1 to 6."
     )
-    upper_rad: ArmPose = Field(
+    upper_rad: ArmBounds = Field(
         default=tuple(_USUAL.upper[:6].tolist()), description="Joints 1 to 6."
     )
-    velocity: PerJoint = Field(
+    velocity: Speeds = Field(
         default=tuple(_USUAL.velocity.tolist()), description="rad/s, and last the gripper in m/s."
     )
-    acceleration: PerJoint = Field(
+    acceleration: Accelerations = Field(
         default=tuple(_USUAL.acceleration.tolist()),
         description="rad/s², and last the gripper in m/s².",
     )
-
-    @model_validator(mode="after")
-    def _arm_can_do_this(self) -> JointLimits:
-        if np.abs([self.lower_rad, self.upper_rad]).max() > _WIDEST_RAD:
-            raise ValueError(f"no joint reaches past {_WIDEST_RAD} rad; give radians")
-        for joint, speed in zip(ARM_JOINTS, self.velocity, strict=False):
-            if speed > joint.velocity:
-                raise ValueError(f"{joint.name} cannot exceed {joint.velocity} rad/s")
-        return self
 
 
 class Guards(Section):
     """Timing and thresholds. Each is also a parameter of the driver node."""
 
-    actuation_delay_s: float = Field(
-        default=0.0,
-        ge=0,
-        le=0.5,
-        description="How far the arm trails a command. Chunks run this early.",
+    actuation_delay_s: Annotated[float, Within(0, 0.5, "seconds")] = Field(
+        default=0.0, description="How far the arm trails a command. Chunks run this early."
     )
-    feedback_timeout_s: float = Field(
-        default=0.25, gt=0, description="Fault without valid feedback."
+    feedback_timeout_s: Silence = Field(default=0.25, description="Fault without valid feedback.")
+    status_timeout_s: Annotated[float, Within(0.01, 20, "seconds")] = Field(
+        default=1.0, description="Fault without the motors' status."
     )
-    status_timeout_s: float = Field(
-        default=1.0, gt=0, description="Fault without the motors' status."
+    chunk_timeout_s: Annotated[float, Within(0, 60, "seconds")] = Field(
+        default=2.0, description="The hold latches this long after a chunk runs out."
     )
-    chunk_timeout_s: float = Field(
-        default=2.0, ge=0, description="The hold latches this long after a chunk runs out."
+    max_chunk_age_s: Silence = Field(default=1.0, description="An older stamp is refused.")
+    teleop_timeout_s: Silence = Field(
+        default=0.25, description="Hold when targets stop for this long."
     )
-    max_chunk_age_s: float = Field(default=1.0, gt=0, description="An older stamp is refused.")
-    teleop_timeout_s: float = Field(
-        default=0.25, gt=0, description="Hold when targets stop for this long."
-    )
-    max_start_gap_rad: float = Field(
-        default=0.2,
-        gt=0,
+    max_start_gap_rad: Gap = Field(
+        default=MAX_START_GAP_RAD,
         description="A source's first target must be this near the measured pose.",
     )
-    max_tracking_error_rad: float = Field(
-        default=0.25, gt=0, description="Fault when an arm joint is this far from its command."
+    max_tracking_error_rad: Gap = Field(
+        default=MAX_TRACKING_ERROR_RAD,
+        description="Fault when an arm joint is this far from its command.",
     )
-    tracking_grace_s: float = Field(default=0.1, ge=0, description="How long that error may last.")
-    home_speed_rad_s: float = Field(
-        default=0.3, ge=0.1, le=1, description="Top joint speed of homing and parking."
+    tracking_grace_s: Annotated[float, Within(0, 5, "seconds")] = Field(
+        default=TRACKING_GRACE_S, description="How long that error may last."
     )
-    home_lift_m: float = Field(
-        default=0.1, ge=0, le=0.5, description="Homing first lifts the tool by this."
+    home_speed_rad_s: Annotated[float, Within(0.1, 1, "radians per second")] = Field(
+        default=0.3, description="Top joint speed of homing and parking."
+    )
+    home_lift_m: Annotated[float, Within(0, 0.5, "metres")] = Field(
+        default=0.1, description="Homing first lifts the tool by this."
     )
 
 
@@ -127,8 +141,8 @@ class Rig(Section):
         default=(0.0, 0.0, TOOL_OFFSET_M), description="The guarded point, in the flange's frame."
     )
     table_height_m: Metres = Field(default=0.0, description="The table's z in `base_link`.")
-    table_margin_m: float = Field(
-        default=0.01, ge=0, le=0.5, description="The tool stays this far above."
+    table_margin_m: Annotated[float, Within(0, 0.5, "metres")] = Field(
+        default=0.01, description="The tool stays this far above."
     )
     box: Box = Box()
     home_rad: ArmPose = Field(
@@ -159,6 +173,11 @@ class Rig(Section):
             np.array(self.limits.acceleration),
         )
 
+    def geometry_digest(self) -> str:
+        """Tells whether a running driver has read these bounds and poses."""
+        keys = {"tool_offset_m", "table_height_m", "table_margin_m", "box", "home_rad", "park_rad"}
+        return f"{zlib.crc32(self.model_dump_json(include={*keys, 'limits'}).encode()):08x}"
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Rig:
         try:
@@ -170,7 +189,9 @@ class Rig(Section):
             outside = limits.clip(pose) != pose
             if outside.any():
                 joint = a1.JOINT_NAMES[int(outside.argmax())]
-                raise ValueError(f"the {name} pose has {joint} outside its limits")
+                raise ValueError(
+                    f"the {name} pose has {joint} outside its limits; give radians and metres"
+                )
         if self.table_height_m + self.table_margin_m >= self.box.upper_m[2]:
             raise ValueError("the table is above the whole box; give both in metres")
         return self

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from a1_driver.relay import names
 from a1_driver.relay.gate import GateSettings
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
+
+Silence = Annotated[float, Within(0.01, 10, "seconds")]
+Gap = Annotated[float, Within(0.005, 1, "radians")]
 
 _STROKES_M = {"G1": 0.06, "G2": 0.104}
 _POSITION_JUMP = 1 << 3
@@ -21,10 +25,8 @@ class Gripper(Section):
     model: Literal["G1", "G2"] = Field(
         default="G1", description="Start the vendor's driver for the same."
     )
-    stroke_m: float | None = Field(
+    stroke_m: Annotated[float, Within(0.001, 0.2, "metres")] | None = Field(
         default=None,
-        gt=0,
-        le=0.2,
         description="Full opening. Unset: 0.06 for a G1, 0.104 for a G2.",
     )
 
@@ -53,35 +55,29 @@ class Motors(Section):
 class Tracker(Section):
     """What the output of the vendor's joint tracker must satisfy to reach the motors."""
 
-    alignment_rad: float = Field(
+    alignment_rad: Annotated[float, Within(0.001, 0.2, "radians")] = Field(
         default=GateSettings.alignment_rad,
-        gt=0,
-        le=0.2,
         description="Output is first forwarded once it is this near the measured pose.",
     )
-    max_gap_rad: float = Field(
+    max_gap_rad: Gap = Field(
         default=GateSettings.max_gap_rad,
-        gt=0,
-        le=1,
         description="Output further than this from the target or the arm is never forwarded.",
     )
-    max_jump_rad: float = Field(
+    max_jump_rad: Gap = Field(
         default=GateSettings.max_jump_rad,
-        gt=0,
-        le=1,
-        description="Largest step between outputs, on top of 3 rad/s for the time between them.",
+        description="Largest step between outputs, or away from the target, on top of 3 rad/s.",
     )
-    timeout_s: float = Field(
-        default=GateSettings.timeout_s, gt=0, description="The tracker may be silent for this long."
+    timeout_s: Silence = Field(
+        default=GateSettings.timeout_s, description="The tracker may be silent for this long."
     )
-    max_kp: float = Field(
-        default=GateSettings.max_kp, gt=0, description="Largest stiffness, N m/rad."
+    max_kp: Annotated[float, Within(1, 2000, "N m/rad")] = Field(
+        default=GateSettings.max_kp, description="Largest stiffness, N m/rad."
     )
-    max_kd: float = Field(
-        default=GateSettings.max_kd, gt=0, description="Largest damping, N m s/rad."
+    max_kd: Annotated[float, Within(0.1, 1000, "N m s/rad")] = Field(
+        default=GateSettings.max_kd, description="Largest damping, N m s/rad."
     )
-    max_torque_nm: float = Field(
-        default=GateSettings.max_torque_nm, gt=0, description="Largest feed-forward torque."
+    max_torque_nm: Annotated[float, Within(1, 100, "N m")] = Field(
+        default=GateSettings.max_torque_nm, description="Largest feed-forward torque."
     )
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 from pydantic import Field, model_validator
 
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
 from tfp_core.config.task import Topic
 
 
@@ -38,8 +41,8 @@ class SimulatorParameters(Section):
     busy_cores: int = Field(
         0, ge=0, le=256, description="A fault to try: competing processes that each spin a core."
     )
-    driver_wait_s: float = Field(
-        0.5, ge=0, description="How long a step waits for a driver that has been answering."
+    driver_wait_s: Annotated[float, Within(0, 60, "seconds")] = Field(
+        0.5, description="How long a step waits for a driver that has been answering."
     )
 
     @model_validator(mode="after")
