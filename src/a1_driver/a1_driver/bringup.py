@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from types import MappingProxyType
 
 from a1_driver.rig import rig_for
@@ -11,6 +10,7 @@ from a1_driver.simulation.parameters import SimulatorParameters
 from tfp_cameras.bringup import camera_nodes
 from tfp_core.config import TaskConfig, validate
 from tfp_core.errors import TfpError
+from tfp_core.paths import expand_home
 from tfp_ros.spec import NodeSpec, ParameterValue
 from tfp_sim.a1 import JOINT_NAMES
 
@@ -30,7 +30,7 @@ def robot_nodes(
         )
     parameters: dict[str, ParameterValue] = {"robot": robot, "use_sim_time": robot == "sim"}
     if rig:
-        parameters["rig"] = str(Path(rig).expanduser().resolve())
+        parameters["rig"] = str(expand_home(rig).resolve())
     renamed = {
         "joint_states": task.robot.state_topics,
         "joint_commands": task.robot.action_topics,

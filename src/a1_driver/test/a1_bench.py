@@ -9,6 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
@@ -114,6 +115,9 @@ class Bench(Node):
         self.arm.muted = set(self.order.get("mute", ()))
         if "seed" in self.order:  # New objects and a new timer, around the arm as it stands.
             self.scene.reset(self.order["seed"])
+        if "hand" in self.order:
+            self.arm.place(np.array(self.order["hand"]))
+            self.scene._place_arm(np.array(self.order["hand"]))
 
     def on_command(self, message):
         self.driver_ns = stamp_ns(message.header.stamp)

@@ -67,6 +67,11 @@ class FakeArm:
         self._target, self._output = TRACKER_START_POSE, TRACKER_START_POSE
         self._outputs = []
 
+    def place(self, pose):
+        """A person carries the arm there."""
+        assert not self.commands, "an arm under command cannot be moved by hand"
+        self._setpoint = pose
+
     @property
     def _idle(self):
         return self._steps - self._commanded_step > 20

@@ -4,9 +4,6 @@ import importlib.util
 import json
 import os
 import select
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,107 +11,19 @@ import pytest
 import yaml
 from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
 
 from a1_driver.relay.names import TOPICS
 from a1_driver.rig import load_rig
-from a1_graph import Graph, details
-from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros1_md5, ros2_environment
+from a1_graph import PATIENCE_S, Graph, details
+from a1_heavy_arm import CUBE_AT_M, pick
+from a1_live_bench import SEED, Bench
+from a1_vendor_types import ros1_environment, ros1_md5, ros2_environment
+from tfp_core.motion import Chunk
 from tfp_msgs.action import RunEpisode
+from tfp_msgs.msg import EpisodeEvent
 from tfp_ros import qos
-
-SEED = 1_000_000
-TFP = [sys.executable, "-m", "tfp_training"]
-
-
-class Bench:
-    """A loaded machine is no fault of the arm: thresholds are generous, and where the result is a
-    time, a `clocked` bench slows the clock when the processes cannot keep up."""
-
-    def __init__(self, graph, folder, link, clocked=False, patience_s=3.0, lag_s=0.0, **settings):
-        self.graph, self.rig, self.clocked = graph, folder / "rig.yaml", clocked
-        rig = {
-            "link": link,
-            "table_margin_m": 0.0,
-            "guards": {
-                "actuation_delay_s": 0.06,
-                "feedback_timeout_s": patience_s,
-                "status_timeout_s": 2 * patience_s,
-                "tracking_grace_s": patience_s,
-            },
-            "tracker": {"timeout_s": patience_s, "max_gap_rad": 1.0, "max_jump_rad": 1.0},
-            "cameras": {name: {"kind": "external"} for name in ("static", "wrist")},
-        }
-        self.environment, self.relay = dict(os.environ), None
-        if link == "ros2":
-            self.environment = ros2_environment()
-        else:
-            self.ros1 = settings["ros1_environment"] = self._start_master(folder)
-            rig["ros1"] = {"socket": str(folder / "s")}
-            self._relay_flags = ["--socket", folder / "s", "--lease", patience_s]
-            self.start_relay()
-        self.rig.write_text(yaml.safe_dump(rig))
-        graph.listen(String, "bench/outcome", qos.LATCHED)
-        self._orders = graph.node.create_publisher(String, "bench/orders", qos.LATCHED)
-        arguments = json.dumps({"seed": SEED, "lag_s": lag_s, "clocked": clocked, **settings})
-        script = Path(__file__).with_name("a1_bench.py")
-        remap = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
-        graph.run(sys.executable, script, arguments, *remap, env=self.environment)
-
-    def _start_master(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        environment = {**ros1_environment(folder), "ROS_MASTER_URI": f"http://127.0.0.1:{port}"}
-        script = "import rosmaster; rosmaster.rosmaster_main()"
-        self.graph.run(SYSTEM_PYTHON, "-c", script, "--core", "-p", port, env=environment)
-
-        def listening():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        self.graph.until(listening)
-        return environment
-
-    def start_relay(self):
-        command = [SYSTEM_PYTHON, "-m", "a1_driver.relay", *self._relay_flags]
-        self.relay = self.graph.run(*command, env=self.ros1)
-
-    def assert_a_rival_is_named(self):
-        """Such as a tracker that is wired straight to the arm."""
-        graph, topic = self.graph, "/arm_joint_command_host"
-        if self.relay is None:
-            rival = graph.node.create_publisher(String, topic, 1)
-        else:
-            script = (
-                "import rospy, signal_arm.msg as m; rospy.init_node('probe'); "
-                f"p = rospy.Publisher('{topic}', m.arm_control, queue_size=1); rospy.spin()"
-            )
-            rival = graph.run(SYSTEM_PYTHON, "-c", script, env=self.ros1)
-        graph.until(lambda: "probe also publishes" in details(graph.status).get("not_ready", ""))
-        graph.node.destroy_publisher(rival) if self.relay is None else rival.terminate()
-
-    def start_driver(self):
-        parameters = {"robot": "a1", "rig": str(self.rig)}
-        module = "a1_clocked_driver" if self.clocked else "a1_driver.driver_node"
-        path = f"{Path(__file__).parent}:{self.environment.get('PYTHONPATH', '')}"
-        self.driver = self.graph.start(
-            module, {**self.environment, "PYTHONPATH": path}, **parameters
-        )
-
-    @property
-    def news(self):
-        heard = self.graph.heard["bench/outcome"]
-        return json.loads(heard[-1].data) if heard else {}
-
-    def order(self, **order):
-        self._orders.publish(String(data=json.dumps(order)))
-        self.graph.until(lambda: self.news.get("order") == order)
-
-    def tfp(self, *words, typed=None):
-        command = [*TFP, *words, "--namespace", self.graph.namespace]
-        pipes = {"input": typed, "capture_output": True, "text": True}
-        return subprocess.run(command, env=self.environment, check=False, **pipes)
+from tfp_ros.convert import chunk_message
+from tfp_sim import a1
 
 
 @pytest.fixture
@@ -215,6 +124,36 @@ def test_tea_is_steeped_and_every_loss_ends_in_a_reported_hold(graph, folder, li
     goal = graph.swing(-0.1, 1, "after")
     graph.until(lambda: np.abs(graph.last("joint_states") - goal).max() < 0.003)
     assert graph.interrupt(bench.driver) == 0
+
+
+@pytest.mark.parametrize("link", ["ros2", "ros1"])
+def test_a_cube_is_picked_5_mm_too_low_and_then_an_error_brakes_the_arm(graph, folder, link):
+    bench = Bench(graph, folder, link, clocked=True, cube=True)
+    rig = yaml.safe_load(bench.rig.read_text())
+    bench.rig.write_text(yaml.safe_dump({**rig, "table_margin_m": 0.01}))
+    bench.start_driver("a1_fragile_driver")
+    events = graph.node.create_publisher(EpisodeEvent, "episode_events", qos.RELIABLE)
+    times_s, poses = pick(0.005)
+    graph.enable()
+    graph.pass_time(0.2)
+    times_ns = graph.now_ns + (times_s * 1e9).astype(np.int64)
+    graph.chunks.publish(chunk_message(Chunk(graph.now_ns, times_ns, a1.JOINT_NAMES, poses)))
+    graph.until(lambda: graph.status.reason == "the last chunk ran out")
+    graph.pass_time(0.3)
+    assert bench.news["cube_m"] == pytest.approx([*CUBE_AT_M, 0.08], abs=0.006)
+    commands = [message.position for message in graph.heard["joint_commands"]]
+    assert 0.01 <= a1.tool_position(commands)[:, 2].min() < 0.011
+
+    graph.until(events.get_subscription_count)
+    goal = graph.swing(0.5, 10)
+    graph.pass_time(1)
+    events.publish(EpisodeEvent())
+    if link == "ros2":  # Nothing else would hold the arm, so the driver stays.
+        graph.until(lambda: "unexpected error" in graph.status.reason)
+        assert_still(graph)
+        graph.until(lambda: bench.driver.terminate() or bench.driver.poll() is not None)
+    assert bench.driver.wait(PATIENCE_S) == 0
+    assert graph.last("joint_commands")[0] < goal[0] - 0.2
 
 
 def test_calibrate_finds_100_ms_of_lag_and_a_camera_that_is_600_ms_off(graph, folder):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,9 +15,12 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, Image, JointState
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from a1_driver.calibration.shifts import MAX_CAMERA_OFFSET_S, Signal, sway
+from a1_driver.preflight.examination import check_graph, check_installation
+from a1_driver.preflight.finding import Finding
+from a1_driver.rig import Rig
 from a1_driver.visitor import START_THE_ROBOT, Visitor
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
@@ -28,11 +35,14 @@ from tfp_ros.streams import Stream
 from tfp_sim.a1 import JOINT_NAMES
 
 _PATIENCE_S = 20.0
+_LONGEST_MOTION_S = 180.0
+_GRIPPER_SPEED_M_S = 0.01
+_SETTLING_S = 0.5
 _THUMBNAIL = (48, 36)
 
 
 class Robot:
-    """Reads poses, and records one sway."""
+    """Reads poses and makes slow motions. However a motion ends, the arm is left locked."""
 
     def __init__(self, visitor: Visitor, task: TaskConfig) -> None:
         self._visitor, self._task = visitor, task
@@ -82,46 +92,133 @@ class Robot:
             raise TfpError(f"{node} does not tell its stamp_offset_s. Restart the robot.")
         return float(parameter_value_to_python(reply.values[0]))
 
+    def status(self) -> ArmStatus:
+        """One from after this call. Those that queued while a question was open are dropped."""
+        visitor = self._visitor
+        visitor.wait(0.15)
+        visitor.status = None
+        visitor.wait(_PATIENCE_S, lambda: visitor.status)
+        if visitor.status is None:
+            raise TfpError(f"No driver answers. {START_THE_ROBOT}")
+        return visitor.status
+
+    def detail(self, key: str) -> str:
+        """One of the driver's further values."""
+        return _detail(self.status(), key)
+
+    def require_ready(self) -> None:
+        """Wait out the tracker's start, then raise whatever would make an enable fail."""
+        self.status()
+        if not self._visitor.wait(_PATIENCE_S, lambda: not _detail(self._last, "not_ready")):
+            raise TfpError(f"The driver is not ready: {_detail(self._last, 'not_ready')}.")
+
+    def require_rig(self, rig: Rig) -> None:
+        """Raise unless the running driver guards the table, box and poses of `rig`."""
+        if self.detail("geometry") != rig.geometry_digest():
+            raise TfpError(
+                "The running driver has another table, box or pose than this rig. Restart the "
+                "robot with it. If the arm is in the air, let it park first."
+            )
+
+    def examine(self, rig: Rig, path: Path) -> list[Finding]:
+        """The findings of `tfp doctor`."""
+        graph = check_graph(self._visitor, self._task, rig, seconds=2.0, wait_s=5.0)
+        return [*check_installation(self._task, rig, path), *graph]
+
+    @property
+    def _last(self) -> ArmStatus:
+        return self._visitor.status or ArmStatus()
+
+    def _request(self, kind: Any, service: str, **fields: object) -> None:
+        reply = self._visitor.call(kind, f"a1_driver/{service}", _PATIENCE_S, **fields)
+        if reply is None or not reply.success:
+            raise TfpError(reply.message if reply else f"No driver answers. {START_THE_ROBOT}")
+
+    @contextlib.contextmanager
+    def _enabled(self) -> Iterator[None]:
+        if source := self.status().source:
+            raise TfpError(f"The arm is in use ({source}). Let that finish first.")
+        try:
+            self._request(SetBool, "enable", data=True)
+            yield
+        finally:
+            self._visitor.call(SetBool, "a1_driver/enable", 5.0, data=False)
+
+    def stiffen(self) -> None:
+        """Have the arm hold where it is."""
+        with self._enabled():
+            self._visitor.wait(2 * _SETTLING_S)
+            if not (status := self.status()).enabled:
+                raise TfpError(f"The arm did not stay enabled: {status.reason}.")
+
+    def go_to(self, destination: str) -> bool:
+        """Go to "home" or "park". False if the arm was stopped on the way."""
+        with self._enabled():
+            self._request(Trigger, destination)
+            self.status()
+            self._visitor.wait(_LONGEST_MOTION_S, lambda: self._last.state != ArmStatus.HOMING)
+            status = self.status()
+        arrived = _detail(status, "pose") == destination
+        if status.state == ArmStatus.FAULT or not (arrived or status.state == ArmStatus.LOCKED):
+            raise TfpError(f"The arm did not get to its {destination} pose: {status.reason}.")
+        return arrived
+
+    def set_gripper(self, opening_m: float) -> None:
+        """Move the gripper slowly, and no other joint."""
+
+        def plan(start: Sequence[float], now_ns: int) -> Chunk:
+            moving_s = abs(opening_m - start[6]) / _GRIPPER_SPEED_M_S + _SETTLING_S
+            times_ns, goal = np.array([now_ns, now_ns + to_ns(moving_s)]), [*start[:6], opening_m]
+            return Chunk(now_ns, times_ns, JOINT_NAMES, np.array([start, goal]), f"grip-{now_ns}")
+
+        self._follow(plan, "gripper's motion")
+
     def record_sway(self) -> tuple[Signal, Signal, dict[str, Signal]]:
         """Sway joint 1, then lock the arm. Returns its commands, its positions and the frames."""
+        with contextlib.ExitStack() as stack:
+            for camera in self._task.cameras:
+                kind = CompressedImage if camera.compressed else Image
+                on_image = partial(self._on_image, camera.topic, kind)
+                stack.callback(
+                    Stream(self._visitor.node, kind, camera.topic, on_image, depth=30).close
+                )
+            self._follow(sway, "sway")
+        frames = {c.name: self._signals.get(c.topic, Signal()) for c in self._task.cameras}
+        return self._signals[self._commands], self._signals.get(self._states, Signal()), frames
+
+    def _follow(self, plan: Callable[[Sequence[float], int], Chunk], name: str) -> None:
+        """Send the chunk that `plan` makes of the present command and its stamp."""
         visitor, node = self._visitor, self._visitor.node
-        publisher = node.create_publisher(ActionChunk, "action_chunk", qos.RELIABLE)
-        for topic in (self._states, self._commands):
-            self._subscribe(topic)
-            self._await(topic)
-        for camera in self._task.cameras:
-            kind = CompressedImage if camera.compressed else Image
-            Stream(node, kind, camera.topic, partial(self._on_image, camera.topic, kind), depth=30)
-        visitor.wait(_PATIENCE_S, lambda: visitor.status and publisher.get_subscription_count())
-        if visitor.status is not None and visitor.status.source:
-            raise TfpError(f"The arm is in use ({visitor.status.source}). Let that finish first.")
-        try:
-            reply = visitor.call(SetBool, "a1_driver/enable", _PATIENCE_S, data=True)
-            if reply is None or not reply.success:
-                raise TfpError(reply.message if reply else f"No driver answers. {START_THE_ROBOT}")
-            visitor.wait(0.5)
+        with contextlib.ExitStack() as stack:
+            publisher = node.create_publisher(ActionChunk, "action_chunk", qos.RELIABLE)
+            stack.callback(node.destroy_publisher, publisher)
+            for topic in (self._states, self._commands):
+                stack.callback(node.destroy_subscription, self._subscribe(topic))
+                self._await(topic)
+            visitor.wait(_PATIENCE_S, publisher.get_subscription_count)
+            stack.enter_context(self._enabled())
+            visitor.wait(_SETTLING_S)
             self._signals.clear()
             self._joints.clear()
             self._await(self._commands)
             now_ns = self._signals[self._commands].stamps_ns[-1]
-            chunk = sway(self._joints[self._commands].tolist(), now_ns)
+            chunk = plan(self._joints[self._commands].tolist(), now_ns)
             publisher.publish(chunk_message(chunk))
-            self._see_through(chunk)
-        finally:
-            visitor.call(SetBool, "a1_driver/enable", 5.0, data=False)
-        frames = {c.name: self._signals.get(c.topic, Signal()) for c in self._task.cameras}
-        return self._signals[self._commands], self._signals.get(self._states, Signal()), frames
+            self._see_through(chunk, name)
 
-    def _see_through(self, chunk: Chunk) -> None:
-        visitor, commands = self._visitor, self._signals[self._commands]
-
-        def status() -> ArmStatus:
-            return visitor.status or ArmStatus()
-
-        if not visitor.wait(_PATIENCE_S, lambda: status().episode_id == chunk.episode_id):
-            refusal = {item.key: item.value for item in status().values}.get("last_refusal")
-            raise TfpError(f"The driver did not take the sway: {refusal or status().reason}.")
+    def _see_through(self, chunk: Chunk, name: str) -> None:
+        visitor, stamps_ns = self._visitor, self._signals[self._commands].stamps_ns
+        if not visitor.wait(_PATIENCE_S, lambda: self._last.episode_id == chunk.episode_id):
+            refusal = _detail(self._last, "last_refusal") or self._last.reason
+            raise TfpError(f"The driver did not take the {name}: {refusal}.")
         end_ns = chunk.times_ns[-1] + to_ns(MAX_CAMERA_OFFSET_S / 2)
-        done = visitor.wait(120, lambda: commands.stamps_ns[-1] > end_ns or not status().enabled)
-        if not done or not status().enabled:
-            raise TfpError(f"The sway was cut short: {status().reason or 'the driver is silent'}.")
+        done = visitor.wait(
+            _LONGEST_MOTION_S, lambda: stamps_ns[-1] > end_ns or not self._last.enabled
+        )
+        if not done or not self._last.enabled:
+            reason = self._last.reason or "the driver is silent"
+            raise TfpError(f"The {name} was cut short: {reason}.")
+
+
+def _detail(status: ArmStatus, key: str) -> str:
+    return next((str(item.value) for item in status.values if item.key == key), "")

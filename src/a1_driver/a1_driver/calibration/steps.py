@@ -2,51 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import typer
 
+from a1_driver.calibration import handling
+from a1_driver.calibration.draft import Changes
+from a1_driver.calibration.exposure import lock_exposures
+from a1_driver.calibration.prompts import choose, clear_to_move, enter, number
 from a1_driver.calibration.robot import Robot
 from a1_driver.calibration.shifts import SWAY_RAD, SWAY_S, actuation_lag_s, camera_offset_s
 from a1_driver.control.workspace import Workspace
 from a1_driver.rig import Rig
 from tfp_core.config import TaskConfig
+from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
-
-Changes = dict[str, Any]
 
 _BOX_MARGIN_M = 0.02
 _MIN_BOX_M = 0.05
 
 
-def _choose(question: str, choices: Sequence[str], default: str) -> str:
-    while (answer := typer.prompt(f"{question} ({', '.join(choices)})", default)) not in choices:
-        typer.echo(f"Type one of: {', '.join(choices)}.")
-    return str(answer)
-
-
-def _enter(instruction: str) -> str:
-    return str(typer.prompt(instruction, "", show_default=False, prompt_suffix=" "))
-
-
 class Steps:
-    """The methods are named as in `STEPS`. `robot` connects when it is first called."""
+    """The methods are named as the steps are. `robot` connects when it is first called."""
 
     def __init__(self, task: TaskConfig, robot: Callable[[], Robot], confirmed: bool) -> None:
         self._task, self._robot, self._confirmed = task, robot, confirmed
         self.shortfalls: list[str] = []  # What a step that saved the rest could not measure.
 
     def arm(self, rig: Rig) -> Changes:
-        link = _choose("Which of Galaxea's SDKs runs the arm", ("ros1", "ros2"), rig.link)
+        link = choose("Which of Galaxea's SDKs runs the arm", ("ros1", "ros2"), rig.link)
         port = typer.prompt("The arm's serial port", rig.serial_port)
-        model = _choose("Gripper", ("G1", "G2"), rig.gripper.model)
+        model = choose("Gripper", ("G1", "G2"), rig.gripper.model)
         x, y, z = rig.tool_offset_m
-        reach_mm = typer.prompt(
+        reach_mm = number(
             "Millimetres from the flange (the fingers' base) to the furthest point of the fingers "
-            "or of what they hold",
-            round(z * 1000, 1),
+            "or of what they will hold",
+            z * 1000,
+            Within(1, 2000, "millimetres"),
         )
         gripper = rig.gripper.model_dump() if model == rig.gripper.model else {"model": model}
         offset = (x, y, round(reach_mm / 1000, 4))
@@ -61,15 +55,21 @@ class Steps:
         }
         for camera in self._task.cameras:
             old = sections.get(camera.name, {})
-            kind = _choose(f"Camera '{camera.name}'", tuple(hints), old.get("kind", "realsense"))
+            kind = choose(f"Camera '{camera.name}'", tuple(hints), old.get("kind", "realsense"))
             kept = old if old.get("kind") == kind else {}
             device = typer.prompt(f"Its {hints[kind]}", kept.get("device", ""))
             sections[camera.name] = {**kept, "kind": kind, "device": device}
         return {"cameras": sections}
 
+    def exposure(self, rig: Rig) -> Changes:
+        if not rig.cameras:
+            raise TfpError("The rig has no cameras yet. Run the step 'cameras' first.")
+        cameras = {**rig.cameras, **lock_exposures(dict(rig.cameras))}
+        return {"cameras": {name: section.model_dump() for name, section in cameras.items()}}
+
     def table(self, rig: Rig) -> Changes:
         robot = self._robot()
-        _enter("Rest the tool's furthest point on the table, then press Enter.")
+        enter("Rest the tool's furthest point on the table, then press Enter.")
         height_m = round(float(Workspace(rig).tool(robot.pose())[2]), 4)
         typer.echo(f"The table is at z = {height_m:.3f} m.")
         # The box's floor is there to be raised on purpose, not to hide a table below the base.
@@ -80,7 +80,7 @@ class Steps:
         robot, workspace = self._robot(), Workspace(rig)
         points: list[Any] = []
         typer.echo("Show the tool's working space: near, far, left, right and highest.")
-        while _enter("Move the tool to an extreme and press Enter, or type 'done':") != "done":
+        while enter("Move the tool to an extreme and press Enter, or type 'done':") != "done":
             points.append(workspace.tool(robot.pose()))
             typer.echo(f"Noted {points[-1].round(3).tolist()} m.")
         if len(points) < 2 or np.ptp(points, axis=0)[:2].min() < _MIN_BOX_M:
@@ -94,7 +94,7 @@ class Steps:
 
     def home(self, rig: Rig) -> Changes:
         robot = self._robot()
-        _enter("Put the arm and the gripper as every episode starts, then press Enter.")
+        enter("Put the arm and the gripper as every episode starts, then press Enter.")
         pose = robot.pose()
         home = rig.motion_limits().clip(pose.round(4))
         if np.abs(home - pose)[:6].max() > rig.tracker.alignment_rad:
@@ -105,12 +105,11 @@ class Steps:
 
     def timing(self, rig: Rig) -> Changes:
         robot = self._robot()
-        question = (
-            f"THE ARM WILL MOVE: joint 1 sways {SWAY_RAD:g} rad each way for {SWAY_S:g} s. Restart "
-            "the robot first if this file changed since it started. Ctrl-C stops. Is it clear?"
-        )
         if not self._confirmed:
-            typer.confirm(question, abort=True)
+            clear_to_move(
+                f"joint 1 sways {SWAY_RAD:g} rad each way for {SWAY_S:g} s. The robot must have "
+                "been started after the table and the box were last changed."
+            )
         commanded, measured, frames = robot.record_sway()
         lag_s = actuation_lag_s(commanded, measured)
         typer.echo(f"The arm trails its commands by {lag_s * 1000:.0f} ms.")
@@ -125,6 +124,14 @@ class Steps:
                 self.shortfalls.append(str(error))
         guards = {**rig.guards.model_dump(), "actuation_delay_s": lag_s}
         return {"guards": guards, "cameras": sections}
+
+    def load(self, rig: Rig) -> Changes:
+        handling.load(self._robot(), rig)
+        return {}
+
+    def power_off(self, rig: Rig) -> Changes:
+        handling.power_off(self._robot(), rig)
+        return {}
 
     def _set_offset(self, sections: Changes, name: str, topic: str, offset_s: float) -> None:
         section = sections.get(name, {"kind": "external", "device": ""})

@@ -4,43 +4,57 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from a1_driver.calibration import STEPS
+from a1_driver.calibration import OPTIONAL_STEPS, STEPS
+from a1_driver.calibration.draft import Draft
+from a1_driver.calibration.first_power import FirstPower
 from a1_driver.calibration.robot import Robot
 from a1_driver.calibration.steps import Steps
-from a1_driver.rig import Rig, load_rig, save_rig
 from a1_driver.visitor import visit
-from tfp_core.config import load_config, validate
+from tfp_core.config import load_config
 from tfp_core.errors import TfpError, suggest
+
+_KNOWN = (*STEPS, *OPTIONAL_STEPS)
 
 
 def command(
     rig: Annotated[Path, typer.Argument(help="The rig file. It is made if it does not exist.")],
     step: Annotated[
         list[str] | None,
-        typer.Option(help=f"One of {', '.join(STEPS)}; repeatable. Default: those not yet done."),
+        typer.Option(
+            help=f"One of {', '.join(_KNOWN)}; repeatable. "
+            f"Default: those up to {STEPS[-1]} that are not yet done."
+        ),
     ] = None,
     task: Annotated[str, typer.Option(help="The task whose cameras to use.")] = "tea_steeping",
     namespace: Annotated[str, typer.Option(help="The running graph's namespace.")] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Sway the arm without asking.")] = False,
+    first_power: Annotated[
+        bool, typer.Option("--first-power", help="Lead through a new arm's first day, in order.")
+    ] = False,
 ) -> None:
     """Fill in a rig file step by step, and measure actuation lag and camera offsets.
 
     Each step is saved as it ends. The file as it was is kept beside it, as RIG.N.bak.
     """
     for name in step or ():
-        if name not in STEPS:
-            raise TfpError(f"There is no step '{name}'. {suggest(name, STEPS)}")
+        if name not in _KNOWN:
+            raise TfpError(f"There is no step '{name}'. {suggest(name, _KNOWN)}")
+    if first_power and (step or yes):
+        raise TfpError(
+            "--first-power has its own order and always asks. Leave out --step and --yes."
+        )
     if not rig.parent.is_dir():
         raise TfpError(f"{rig.parent}: there is no such folder. Make it, or choose another path.")
-    config = load_config(task)
-    bench = load_rig(rig) if rig.exists() else Rig(link="ros1")
-    names = step or [name for name in STEPS if name not in bench.calibrated]
-    if not names:
+    config, draft = load_config(task), Draft(rig)
+    names = step or [name for name in STEPS if name not in draft.rig.calibrated]
+    if not names and not first_power:
         typer.echo(f"{rig} is calibrated. To redo a step, name it with --step.")
         return
 
@@ -48,18 +62,25 @@ def command(
 
         @functools.cache
         def robot() -> Robot:
-            typer.echo(f"This needs the robot running: tfp run robot robot:=a1 rig:={rig}")
+            launch = (
+                f"tfp run robot robot:=a1 rig:={shlex.quote(str(rig))} task:={shlex.quote(task)}"
+            )
+            typer.echo(f"This needs the robot running in another terminal: {launch}")
             return Robot(stack.enter_context(visit("calibrate", namespace)), config)
 
         steps = Steps(config, robot, yes)
-        for number, name in enumerate(names):
-            typer.secho(f"\nStep {number + 1} of {len(names)}: {name}", bold=True)
-            changes = getattr(steps, name)(bench)
-            done = {*bench.calibrated, name} - ({name} if steps.shortfalls else set())
-            changes["calibrated"] = [known for known in STEPS if known in done]
-            bench = validate(Rig, {**bench.model_dump(), **changes}, f"Step '{name}'")
-            if backup := save_rig(bench, rig, keep_old=number == 0):
-                typer.echo(f"The earlier file is now {backup}.")
-            if steps.shortfalls:
-                raise TfpError(f"{' '.join(steps.shortfalls)} The rest is saved in {rig}.")
-    typer.echo(f"\nSaved {rig}. Restart the robot to use it, then run: tfp doctor --rig {rig}")
+        if first_power:
+            FirstPower(draft, steps, robot).run()
+        else:
+            _run(names, steps, draft)
+    if draft.saved:
+        typer.echo(f"\nSaved {rig}. Start the robot anew, then run: tfp doctor --rig {rig}")
+
+
+def _run(names: Sequence[str], steps: Steps, draft: Draft) -> None:
+    for number, name in enumerate(names, start=1):
+        typer.secho(f"\nStep {number} of {len(names)}: {name}", bold=True)
+        if changes := getattr(steps, name.replace("-", "_"))(draft.rig):
+            draft.save(name, changes, complete=not steps.shortfalls)
+        if steps.shortfalls:
+            raise TfpError(f"{' '.join(steps.shortfalls)} The rest is saved in {draft.path}.")

@@ -8,22 +8,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from a1_driver.preflight.finding import Finding
+from a1_driver.preflight.examination import check_graph, check_installation, show
 from a1_driver.preflight.fit import check_checkpoint
-from a1_driver.preflight.graph import check_contents, check_driver, listen
-from a1_driver.preflight.installation import check_rig, check_software
-from a1_driver.preflight.streams import check_streams
 from a1_driver.rig import load_rig
 from a1_driver.visitor import visit
 from tfp_core.checkpoint import read_info
 from tfp_core.config import load_config
-
-_STYLES = {"ok": "green", "warning": "yellow", "failure": "bold red"}
-_PIPE_COLUMNS = 200
 
 
 def command(
@@ -47,15 +38,10 @@ def command(
     info = read_info(checkpoint) if checkpoint else None
     config = info.config if info and not task else load_config(task or "tea_steeping")
     bench = load_rig(rig) if rig else None
-    findings = list(check_software())
-    if rig and bench:
-        findings += check_rig(bench, rig, config)
+    findings = check_installation(config, bench, rig)
     with visit("doctor", namespace) as visitor:
-        streams = listen(visitor, config, bench, seconds, wait)
+        findings += check_graph(visitor, config, bench, seconds, wait)
         status = visitor.status
-    findings.append(check_driver(status, bench))
-    findings += check_streams(streams, config.observation)
-    findings += check_contents(streams, config)
     if info:
         real = not status.simulated if status else bench is not None and bench.link != "sim"
         findings += check_checkpoint(info, config, bench, real)
@@ -64,19 +50,5 @@ def command(
     if as_json:
         print(json.dumps({"ok": not failures, "checks": [asdict(f) for f in findings]}))
     else:
-        _print(findings, failures)
+        show(findings)
     raise typer.Exit(1 if failures else 0)
-
-
-def _print(findings: list[Finding], failures: int) -> None:
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = _PIPE_COLUMNS
-    table = Table.grid(padding=(0, 2))
-    for finding in findings:
-        text = Text(finding.detail)
-        if finding.remedy:
-            text.append(f"\n-> {finding.remedy}", style="cyan")
-        table.add_row(Text(finding.level, _STYLES[finding.level]), Text(finding.subject), text)
-    console.print(table)
-    console.print(f"\n{failures} of {len(findings)} checks failed." if failures else "\nReady.")

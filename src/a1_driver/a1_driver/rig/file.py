@@ -14,6 +14,7 @@ from a1_driver.rig.sections import RIG_FORMAT, Box, Guards, Rig
 from tfp_core.atomic import replacing
 from tfp_core.config import read_yaml, validate
 from tfp_core.errors import TfpError, suggest
+from tfp_core.paths import expand_home
 from tfp_sim import a1
 from tfp_sim.a1.guards import SIMULATED_CHUNK_TIMEOUT_S, SIMULATED_LOWER_M, SIMULATED_UPPER_M
 
@@ -35,7 +36,7 @@ SIMULATED_RIG = Rig(
 
 def load_rig(path: str | Path) -> Rig:
     """Read and check a rig file."""
-    path = Path(path).expanduser()
+    path = expand_home(path)
     if not path.exists():
         raise TfpError(f"{path}: there is no such rig file. Make it with: tfp calibrate {path}")
     data = read_yaml(path)
