@@ -58,11 +58,23 @@ jobs:
       - run: .ci/run
 
   containers:
-    name: Docker images
+    name: Docker images, ${{ matrix.distro }}
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        distro: [humble, jazzy]
+    env:
+      TFP_DISTRO: ${{ matrix.distro }}
     steps:
       - uses: actions/checkout@v4
       - run: shellcheck -x activate.sh .ci/run docker/entrypoint docker/install-udev-rules docker/noetic/start-a1
       - run: docker compose -f docker/compose.yaml build relay
-      - run: TFP_UID="$(id -u)" TFP_GID="$(id -g)" docker compose -f docker/compose.yaml run --rm -T demo
+      - name: Steep tea with tfp run and with ros2 launch
+        run: |
+          TFP_UID="$(id -u)" TFP_GID="$(id -g)"
+          export TFP_UID TFP_GID
+          demo=(docker compose -f docker/compose.yaml run --rm -T demo)
+          "${demo[@]}"
+          "${demo[@]}" ros2 launch tfp_policy tea_steeping.launch.py
