@@ -166,7 +166,8 @@ class Bench(Node):
         for name, publisher in self.cameras.items():
             if name not in self.arm.muted and publisher.get_subscription_count():
                 stamped_ns = now_ns + to_ns(self.late_s.get(name, 0))
-                publisher.publish(encode_image(stamped_ns, self.scene.render(name)))
+                rgb = np.zeros((48, 64, 3), np.uint8) if self.cube else self.scene.render(name)
+                publisher.publish(encode_image(stamped_ns, rgb))
 
 
 if __name__ == "__main__":

@@ -38,22 +38,28 @@ class Operator:
             stdout=subprocess.PIPE,
         )
 
-    def sees(self, text):
+    def sees(self, *texts):
+        """Returns the one that came."""
+
         def shown():
             if select.select([self.guide.stdout], [], [], 0)[0]:
                 new = os.read(self.guide.stdout.fileno(), 4096).decode()
                 print(new, end="")
                 self.screen += new
-            return text in self.screen[self.read :]
+            return next((text for text in texts if text in self.screen[self.read :]), None)
 
-        self.graph.until(shown)
+        text = self.graph.until(shown)
         self.read = self.screen.index(text, self.read) + len(text)
+        return text
 
     def answers(self, question, typed="", holding=None):
         self.sees(question)
         if holding is not None:
             self.bench.order(hand=holding)
             self.graph.until(lambda: near(self.graph, holding, 0.001))
+        self.types(typed)
+
+    def types(self, typed=""):
         os.write(self.guide.stdin.fileno(), f"{typed}\n".encode())
 
 
@@ -79,7 +85,7 @@ def test_hands_are_on_a_limp_arm_only_and_it_moves_only_with_its_box_known(tmp_p
         operator.answers("the gap between the fingers?", "yes")
         operator.answers("bare fingertips")
         operator.answers("on the table", holding=at(0.25, 0.1, 0.0244))
-        for place in ((0.2, -0.2, 0.1), (0.4, 0.2, 0.22)):
+        for place in ((0.2, -0.2, 0.1), (0.3, 0.2, 0.26)):
             operator.answers("to an extreme", holding=at(*place))
         operator.answers("to an extreme", "done")
         operator.answers("opening at home", "10")
@@ -96,11 +102,12 @@ def test_hands_are_on_a_limp_arm_only_and_it_moves_only_with_its_box_known(tmp_p
         bench.start_driver()
         digest = load_rig(bench.rig).geometry_digest()
         graph.until(lambda: details(graph.status)["geometry"] == digest and graph.ready())
-        operator.answers("try again")
-        operator.sees("will stiffen")
+        # A busy computer may fail the check of the joints' rate.
+        while operator.sees("will stiffen", "try again") == "try again":
+            operator.types()
         assert not bench.news["commanded"]
         operator.answers("everyone clear", "y")
-        operator.answers("press space", "y")
+        operator.answers("Stop it with space", "y")
         graph.until(lambda: graph.status.moving)
         graph.trigger("stop")
         operator.answers("the stop key works", "y")

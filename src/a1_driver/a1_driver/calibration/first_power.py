@@ -16,7 +16,7 @@ from a1_driver.calibration.steps import Steps
 from a1_driver.control.homing import plan_homing
 from a1_driver.control.workspace import Workspace
 from a1_driver.preflight.examination import show
-from a1_driver.rig import Rig
+from a1_driver.rig import Box, Rig
 from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 
@@ -114,7 +114,9 @@ class FirstPower:
         self._require_limp()
         enter("Fold the arm onto its stops, facing ahead, with the wrist straight. Press Enter.")
         pose = self._robot().pose()
-        typer.echo(f"Joints: {pose[:6].round(2).tolist()} rad. Gripper: {pose[6] * 1000:.0f} mm.")
+        typer.echo(
+            f"Joints: {(pose[:6].round(2) + 0).tolist()} rad. Gripper: {pose[6] * 1000:.0f} mm."
+        )
         if wrong := [f"{j + 1}" for j in np.flatnonzero(np.abs(pose[:6]) > _ZERO_TOLERANCES_RAD)]:
             raise TfpError(
                 f"Folded, every joint should read about 0, but joint {' and '.join(wrong)} does "
@@ -140,7 +142,9 @@ class FirstPower:
         question = "The gripper's opening at home in millimetres, 2 less than what it is to hold"
         stroke = Within(0, rig.gripper.opening_m * 1000, "millimetres")
         opening_mm = number(question, rig.home_opening_m * 1000, stroke)
-        return {**self._steps.home(rig), "home_opening_m": opening_mm / 1000}
+        # A box that is too small for this pose is shown again afterwards.
+        boundless = rig.model_copy(update={"box": Box(lower_m=(-2, -2, -2), upper_m=(2, 2, 2))})
+        return {**self._steps.home(boundless), "home_opening_m": opening_mm / 1000}
 
     def _restart(self) -> None:
         robot = self._robot()
@@ -179,7 +183,7 @@ class FirstPower:
         while not stopped:
             goal = "park" if robot.detail("pose") == "home" else "home"
             clear_to_move(
-                f"it goes slowly to its {goal} pose. Then press space in the robot's terminal."
+                f"it goes slowly to its {goal} pose. Stop it with space in the robot's terminal."
             )
             robot.require_rig(self._rig)
             if not (stopped := not robot.go_to(goal)):
@@ -217,6 +221,8 @@ class FirstPower:
 
 def _obstacle_between_park_and_home(rig: Rig) -> str:
     park, home = (np.append(pose, rig.home_opening_m) for pose in (rig.park_rad, rig.home_rad))
+    if Workspace(rig).clearance(home) < 0:
+        return f"At home the tool is at {Workspace(rig).tool(home).round(2).tolist()} m, outside the box."
     for name, start, goal in (("home", park, home), ("park", home, park)):
         try:
             plan_homing(start, goal, 0, Workspace(rig), rig.motion_limits(), rig.guards)
