@@ -1,5 +1,5 @@
 # An A1 with a G1 gripper, a RealSense and a USB wrist camera. Nothing here is measured: copy it,
-# then run `tfp calibrate COPY`. Only `link` and the cameras have no default.
+# then run `tfp calibrate COPY --first-power`. Only `link` and the cameras have no default.
 format: 1  # Version of this file's format.
 link: ros1  # ros1: the vendor's Noetic driver, through the relay. ros2: its Humble SDK.
 
@@ -81,7 +81,7 @@ guards:  # Timing and thresholds. Each is also a parameter of the driver node.
 tracker:  # What the output of the vendor's joint tracker must satisfy to reach the motors.
   alignment_rad: 0.05  # Output is first forwarded once it is this near the measured pose.
   max_gap_rad: 0.5  # Output further than this from the target or the arm is never forwarded.
-  max_jump_rad: 0.15  # Largest step between outputs, on top of 3 rad/s for the time between them.
+  max_jump_rad: 0.15  # Largest step between outputs, or away from the target, on top of 3 rad/s.
   timeout_s: 0.25  # The tracker may be silent for this long.
   max_kp: 500.0  # Largest stiffness, N m/rad.
   max_kd: 200.0  # Largest damping, N m s/rad.

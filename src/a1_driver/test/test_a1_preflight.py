@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -103,3 +104,19 @@ def test_a_checkpoint_must_fit_the_robot():
     assert "gripper is 0.09" in check([*a1.HOME[:6], 0.09])
     assert "at home, arm_joint1 is 1.00 rad" in check([1, *a1.HOME[1:]])
     assert "camera 'top'" in check(config=load_config("tea_steeping", ["cameras.0.name=top"]))
+
+
+def test_an_arm_computer_is_told_that_the_sdk_is_for_x86(monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    found = "\n".join(problems(check_rig(Rig(link="ros1"), Path("rig.yaml"), TASK)))
+    assert "built for x86-64, and this computer is aarch64" in found
+
+
+def test_the_manual_starts_the_tracker_alone_staged_and_with_the_gripper():
+    manual = (Path(__file__).parents[3] / "docs/a1.md").read_text()
+    assert "ros2 launch mobiman" not in manual
+    command = manual.partition("ros2 run mobiman jointTracker_demo_node")[2].partition("```")[0]
+    given = dict(re.findall(r"-p (\w+):=(\S+)", command))
+    assert given["arm_joint_command_topic"] == Rig(link="ros2").ros2.tracker_output
+    assert given["urdfFile"].endswith("/A1_URDF_0607_0028.urdf")
+    assert {"taskFile", "libFolder"} < set(given)  # as the SDK's own launch file gives them

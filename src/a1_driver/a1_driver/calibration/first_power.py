@@ -222,7 +222,8 @@ class FirstPower:
 def _obstacle_between_park_and_home(rig: Rig) -> str:
     park, home = (np.append(pose, rig.home_opening_m) for pose in (rig.park_rad, rig.home_rad))
     if Workspace(rig).clearance(home) < 0:
-        return f"At home the tool is at {Workspace(rig).tool(home).round(2).tolist()} m, outside the box."
+        place = Workspace(rig).tool(home).round(2).tolist()
+        return f"At home the tool is at {place} m, outside the box."
     for name, start, goal in (("home", park, home), ("park", home, park)):
         try:
             plan_homing(start, goal, 0, Workspace(rig), rig.motion_limits(), rig.guards)

@@ -56,6 +56,9 @@ def check_rig(rig: Rig, path: Path, task: TaskConfig) -> Iterator[Finding]:
 
 
 def _check_link(rig: Rig) -> Iterator[Finding]:
+    if (machine := platform.machine()) != "x86_64":
+        detail = f"it is built for x86-64, and this computer is {machine}"
+        yield Finding("warning", "vendor SDK", detail, "Plug the arm into an x86-64 computer.")
     if rig.link == "ros2":
         try:
             yield Finding("ok", "vendor SDK", str(Path(vendor_messages().__path__[0]).parent))
