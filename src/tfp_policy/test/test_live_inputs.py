@@ -147,7 +147,9 @@ def test_the_node_queries_every_frame_of_a_shared_topic(context, tmp_path):
             bench.set_clock(t)
             for name, age_s in (("lift", 0.01), ("grip", 0.02), ("head_pan", 0.0)):
                 bench.out[STATES].publish(encode_joint_state(ns(t - age_s), [name], [0.0]))
-            bench.until(lambda n=3 * index + 3: bench.policy._goal.episode.feed.received[STATES] == n)
+            bench.until(
+                lambda n=3 * index + 3: bench.policy._goal.episode.feed.received[STATES] == n
+            )
             for topic in (WRIST, STATIC):
                 bench.out[topic].publish(encode_image(ns(t), takes.picture(t)))
             bench.until(lambda n=index + 1: len(bench.memory) == n)

@@ -139,7 +139,8 @@ def test_a_depth_video_without_its_range_is_left_out_by_name(data, run):
 
 
 @pytest.mark.parametrize(
-    ("pixels", "kind"), [(DEPTH_MM, "TIFF"), (DEPTH_MM, "PNG"), (np.float32(DEPTH_MM / 1e3), "TIFF")]
+    ("pixels", "kind"),
+    [(DEPTH_MM, "TIFF"), (DEPTH_MM, "PNG"), (np.float32(DEPTH_MM / 1e3), "TIFF")],
 )
 def test_depth_pictures_are_read_as_depth(data, run, pixels, kind):
     Image.fromarray(pixels).save(file := io.BytesIO(), kind)

@@ -1,6 +1,9 @@
 """`tfp replay` on real bags and a tiny untrained network."""
 
+import errno
 import json
+import logging
+import os
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -97,6 +100,45 @@ def test_json_holds_the_runners_own_answers_and_marks_each_take(replay, checkpoi
         {"stamp_ns": q.stamp_ns, "dt_s": q.dt_s, "action": q.chunk.positions[0].tolist()}
         for q in expected
     ]
+
+
+def test_held_out_judges_only_the_takes_that_were_not_trained_on(replay, data):
+    result = replay(data, "--held-out", "--json")
+    assert [episode["path"] for episode in result["episodes"]] == [str(data / "second")]
+    assert result["summary"]["trained_on"] is None
+    assert "was trained on all 1" in replay(data / "first", "--held-out", status=2)
+    assert "flatter the policy" in replay(data / "first")
+
+
+def test_terminal_escapes_in_names_are_written_out(checkpoint, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])  # so that the command sets up its own
+    escape = "\x1b]0;title\x07\x9b2J"
+    good = write_rollout(tmp_path / f"a{escape}", checkpoint)
+    bad = takes.write_take(tmp_path / f"b{escape}", takes.messages(wrist=[]))
+    report = tmp_path / f"c{escape}.html"
+    arguments = [checkpoint, good, bad, "--recorded-stamps", "--report", report]
+    assert main(["replay", *map(str, arguments)]) == 0
+    printed = "".join(capsys.readouterr())
+    assert not set("\x1b\x07\x9b") & set(printed)
+    assert all(f"{name}\\x1b]0;title" in printed for name in "abc")
+
+
+def test_a_full_disk_costs_neither_the_figures_nor_the_earlier_report(
+    checkpoint, data, tmp_path, capsys, monkeypatch
+):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    report = tmp_path / "report.html"
+    command = ["replay", str(checkpoint), str(data / "first"), "--report", str(report)]
+    assert main(command) == 0
+    earlier, _ = report.read_bytes(), capsys.readouterr()
+    monkeypatch.setattr(os, "fsync", no_space)
+    assert main([*command, "--seed", "1"]) == 2
+    out, err = capsys.readouterr()
+    assert "Action error, trained on" in out
+    assert f"{report}: " in err and "No space left on device" in err
+    assert list(tmp_path.iterdir()) == [report] and report.read_bytes() == earlier
 
 
 def test_options_retime_the_take(replay, data):

@@ -58,7 +58,9 @@ class Feed:
         """Offer a camera's serialised frame, or a decoded `JointState`."""
         self.received[topic] += 1
         with self._changed:
-            found = (topic, message) if topic in self._cameras else self._joints.sort(topic, message)
+            found = (
+                (topic, message) if topic in self._cameras else self._joints.sort(topic, message)
+            )
             if found is None:
                 return
             stream, content = found

@@ -11,6 +11,7 @@ from tfp_core.bags import find_bags
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError, printable, suggest
+from tfp_core.paths import expand_home
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.schedules import SCHEDULES
@@ -56,7 +57,7 @@ def command(
     if schedule and recorded_stamps:
         raise TfpError("--schedule and --recorded-stamps both choose the frames. Give only one.")
     if report:
-        report = report.expanduser()
+        report = expand_home(report)
         check_report_path(report)
     loaded = load_checkpoint(checkpoint)
     trained = loaded.info.config

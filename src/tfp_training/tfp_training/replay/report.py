@@ -62,7 +62,9 @@ def _charted(takes: Sequence[TakeReplay]) -> list[int]:
 
     def badness(index: int) -> tuple[bool, float]:
         take = takes[index]
-        return any(t.timed and not t.on_time for t in take.timings), take.errors["action"].mean() or 0
+        return any(t.timed and not t.on_time for t in take.timings), take.errors[
+            "action"
+        ].mean() or 0
 
     return sorted(sorted(range(len(takes)), key=badness, reverse=True)[:MAX_CHARTED_TAKES])
 

@@ -44,7 +44,9 @@ def gain_details(group: Mapping[str, Any]) -> str:
         return "with the baselines, since the takes show no motion to predict"
     text = f"the best baseline, {PREDICTORS[group['best_baseline']]}"
     if interval := group["gain_interval"]:
-        return f"{text} (95% interval of the gain: {percent(interval[0])} to {percent(interval[1])})"
+        return (
+            f"{text} (95% interval of the gain: {percent(interval[0])} to {percent(interval[1])})"
+        )
     return f"{text} (too few takes for an interval)"
 
 
