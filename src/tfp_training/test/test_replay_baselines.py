@@ -1,4 +1,4 @@
-"""Replay's baselines, gain and intervals, on takes whose right figures can be worked out by hand."""
+"""Replay's baselines, gain and intervals, on takes whose right figures are known."""
 
 from dataclasses import replace
 
