@@ -66,8 +66,12 @@ class TeleopSettings(Section):
         "keyboard",
         description="`keyboard`, `gamepad`, `leader` (Feetech servos) or `topic` (a JointState).",
     )
-    jog_speed_m_s: Annotated[float, Within(0.001, 0.5, "metres per second")] = Field(0.15, description="The tool's top jogging speed.")
-    jog_turn_rad_s: Annotated[float, Within(0.01, 2, "radians per second")] = Field(0.8, description="The tool's top turning speed.")
+    jog_speed_m_s: Annotated[float, Within(0.001, 0.5, "metres per second")] = Field(
+        0.15, description="The tool's top jogging speed."
+    )
+    jog_turn_rad_s: Annotated[float, Within(0.01, 2, "radians per second")] = Field(
+        0.8, description="The tool's top turning speed."
+    )
     gamepad_device: str = Field(
         "", description="The pad to read while nothing publishes `joy`. Default: the first found."
     )

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class LabelProblem:
     serious: bool = False  # training leaves such a take out
     scale: float = 1.0  # with the offset, what would turn the commands into true labels
     offset: float = 0.0
+    in_states: bool = False  # the fault is not the commands'
 
     def __str__(self) -> str:
         return self.text
@@ -198,8 +199,8 @@ def _lag_problem(lag_s: float, joints: Sequence[str]) -> LabelProblem:
 def _coverage_problems(
     spans: Sequence[coverage.Uncommanded], joints: Sequence[str], start_ns: int
 ) -> Iterator[LabelProblem]:
-    for where in ("start", "middle", "end"):
-        if not (here := [span for span in spans if span.where == where]):
+    for where, alone in product(("start", "middle", "end"), (False, True)):
+        if not (here := [span for span in spans if (span.where, span.alone) == (where, alone)]):
             continue
         names = tuple(dict.fromkeys(joints[span.joint] for span in here))
         longest = max(here, key=lambda span: span.last_ns - span.first_ns)
@@ -209,7 +210,8 @@ def _coverage_problems(
             "middle": f"in a gap of {length_s:.2f} s between commands, at {at_s:.1f} s",
             "end": f"in the {length_s:.2f} s after the last command, at {at_s:.1f} s",
         }[where]
-        text = f"{_listed(names)} moved {when}, so that time has no labels"
+        result = "its labels there are where it went" if alone else "that time has no labels"
+        text = f"{_listed(names)} moved {when}, so {result}"
         yield LabelProblem("coverage", names, text)
 
 
@@ -235,7 +237,7 @@ def state_jumps(
         return []
     text = _jump_problem(found, "positions", int(stamps_ns[0]))
     text += ". Look for an angle that wraps, a lost reading or a second publisher"
-    return [LabelProblem("jump", tuple(found), text, serious=True)]
+    return [LabelProblem("jump", tuple(found), text, serious=True, in_states=True)]
 
 
 def _command_spikes(
@@ -261,7 +263,7 @@ def _command_spikes(
     return [LabelProblem("jump", tuple(found), text, serious=True)]
 
 
-def _commands_on(
+def commands_on(
     grid_ns: NDArray[np.int64], stamps_ns: NDArray[np.int64], commands: NDArray[np.floating]
 ) -> NDArray[np.float64]:
     """Commands (M, J) on a grid, with NaN before a joint's first one and after the last of all."""
@@ -301,7 +303,7 @@ def label_problems(
     if len(grid_ns) < _FEWEST_STEPS:
         return problems
     went = following.resample(grid_ns, stamps_ns, states)
-    told = _commands_on(grid_ns, command_stamps_ns, commands)
+    told = commands_on(grid_ns, command_stamps_ns, commands)
     for span in spans:
         told[(grid_ns > span.first_ns) & (grid_ns < span.last_ns), span.joint] = np.nan
     large = reach(went)

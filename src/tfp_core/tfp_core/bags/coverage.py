@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -27,6 +27,7 @@ class Uncommanded:
     where: Literal["start", "middle", "end"]
     first_ns: int
     last_ns: int
+    alone: bool = False  # the other joints' commands went on all that time
 
 
 def standing(
@@ -55,6 +56,12 @@ def least_moves(states: NDArray[np.floating]) -> NDArray[np.float64]:
     return np.minimum(own, _MOVED_SHARE * large)
 
 
+def _is_alone(span: Uncommanded, stamps_ns: NDArray[np.int64]) -> bool:
+    during = stamps_ns[(stamps_ns > span.first_ns) & (stamps_ns < span.last_ns)]
+    gaps_ns = np.diff(during, prepend=span.first_ns, append=span.last_ns)
+    return bool(len(during) and gaps_ns.max() <= PAUSE_NS)
+
+
 def uncommanded(
     stamps_ns: NDArray[np.int64],
     states: NDArray[np.floating],
@@ -78,4 +85,4 @@ def uncommanded(
                 span_ns = int(times_ns[at]), min(int(times_ns[at + 1]), end_ns)
                 is_last = at == len(targets) - 1
                 found.append(Uncommanded(joint, "end" if is_last else "middle", *span_ns))
-    return found
+    return [replace(span, alone=_is_alone(span, command_stamps_ns)) for span in found]

@@ -16,6 +16,13 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 JOINT_STATE = "sensor_msgs/msg/JointState"
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
+VIDEO_TYPES = ("foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
+CAMERA_TYPES = (*IMAGE_TYPES, *VIDEO_TYPES)
+JOINT_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+NUMBER_TYPES = tuple(
+    f"std_msgs/msg/Float{bits}{kind}" for kind in ("MultiArray", "") for bits in (64, 32)
+)
+COMMAND_TYPES = (JOINT_STATE, JOINT_TRAJECTORY, *NUMBER_TYPES)
 
 
 def full_type(name: str) -> str:

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.bags.coverage import standing
 from tfp_core.bags.streams import Streams
 from tfp_core.bags.tracks import Track, Tracks
 from tfp_core.errors import TfpError
@@ -21,7 +22,8 @@ CLOCK_OFFSET_LIMIT_S = 0.2  # a camera's honest latency stays below this
 
 _SILENCE_NS = to_ns(SILENCE_LIMIT_S)
 _FALSE_START_NS = to_ns(0.5)
-_COMMAND_PAUSE_NS = to_ns(0.25)
+_SAME_START_NS = to_ns(0.05)
+_STEP_NS = to_ns(0.001)
 _ONE_CLOCK = "Stamp every stream from one clock (check use_sim_time and the drivers' time source)."
 
 
@@ -54,13 +56,18 @@ def clock_offsets_s(tracks: Sequence[Track]) -> dict[str, float]:
             offsets[track.topic] = to_s(int(np.median(lead - base_leads[nearest])))
             leads[track.topic] = abs(int(lead[0]))
 
-    def standing(topic: str) -> tuple[int, int]:
+    def rank(topic: str) -> tuple[int, int]:
         """The majority is right; of equals, the one nearest the recorder's own clock."""
         near = sum(abs(o - offsets[topic]) <= CLOCK_OFFSET_LIMIT_S / 2 for o in offsets.values())
         return -near, leads[topic]
 
-    centre = offsets[min(offsets, key=standing)]
-    return {topic: offset - centre for topic, offset in offsets.items()}
+    centre = offsets[min(offsets, key=rank)]
+    stated = {track.topic: track.stated_offset_s for track in usable}
+    # A stream that is stamped late may also arrive late, so a stated offset explains up to itself.
+    return {
+        topic: float(np.median([0, offset - centre, offset - centre + stated[topic]]))
+        for topic, offset in offsets.items()
+    }
 
 
 def describe_offset(topic: str, offset_s: float) -> str:
@@ -69,7 +76,7 @@ def describe_offset(topic: str, offset_s: float) -> str:
 
 
 def stream_warnings(tracks: Tracks) -> list[str]:
-    """Messages that were left out, by topic and cause."""
+    """Messages that were left out, by topic and cause, and what was assumed of commands."""
     found = [
         f"{topic}: {count} left out because {cause.rstrip('.')}"
         for topic, (count, cause) in tracks.undecodable.items()
@@ -78,7 +85,7 @@ def stream_warnings(tracks: Tracks) -> list[str]:
         if track.refused:
             causes = ", ".join(f"{count} {cause}" for cause, count in sorted(track.refused.items()))
             found.append(f"{track.topic}: stamps refused: {causes}")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *tracks.assumptions]))
 
 
 def require_usable(tracks: Tracks, streams: Streams) -> None:
@@ -169,28 +176,55 @@ def joint_columns(joints: Sequence[str], tracks: Sequence[Track]) -> NDArray[np.
     return gather_joints(joints, numbered).astype(np.int64)
 
 
-def _with_holds(track: Track) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """A command stands until the next. Interpolating across a pause would start the move early."""
-    step_ns = min(track.period_ns, _COMMAND_PAUSE_NS // 2)
-    pauses = np.flatnonzero(np.diff(track.stamps_ns) > _COMMAND_PAUSE_NS + step_ns) + 1
-    return (
-        np.insert(track.stamps_ns, pauses, track.stamps_ns[pauses] - step_ns),
-        np.insert(track.values, pauses, track.values[pauses - 1], axis=0),
-    )
+def command_samples(
+    actions: Sequence[Track], joints: Sequence[str]
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Stamps (M,) and commands (M, J) of all topics, with NaN where a joint is given none."""
+    stamps = np.unique(np.concatenate([np.empty(0, np.int64), *(t.stamps_ns for t in actions)]))
+    commands = np.full((len(stamps), len(joints)), np.nan)
+    commanded = [name for name in joints if any(name in track.names for track in actions)]
+    joint_columns(commanded, actions)  # refuses a joint that two topics command
+    for track in actions:
+        own = track.renamed({name: name for name in joints})
+        rows, columns = np.searchsorted(stamps, own.stamps_ns), [*map(joints.index, own.names)]
+        commands[np.ix_(rows, columns)] = own.values
+    return stamps, commands
+
+
+Series = tuple[NDArray[np.int64], NDArray[np.floating]]  # of one joint
+
+
+def _state_series(states: Sequence[Track], joints: Sequence[str]) -> list[Series]:
+    every = [(track.stamps_ns, column) for track in states for column in track.values.T]
+    return [every[column] for column in joint_columns(joints, states)]
+
+
+def _command_series(tracks: Tracks, joints: Sequence[str]) -> list[Series]:
+    """Each joint keeps its latest command. Until its first, it is to stay where it is."""
+    stamps, commands = command_samples(tracks.actions, joints)
+    series = []
+    for name, column in zip(joints, commands.T, strict=True):
+        given = np.isfinite(column)
+        own, values = standing(stamps[given], column[given])
+        if not len(own) or own[0] - stamps[0] > _SAME_START_NS:
+            [(measured_ns, measured)] = _state_series(tracks.states, [name])
+            rest = np.interp(0, measured_ns - stamps[0], measured)
+            until_ns = own[:1] - _STEP_NS
+            own, values = (
+                np.r_[stamps[0], until_ns, own],
+                np.r_[[rest] * (1 + len(until_ns)), values],
+            )
+        series.append((own, values))
+    return series
 
 
 def action_samples(
     tracks: Tracks, joints: Sequence[str]
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Stamps (M,) and positions (M, J): the commands, or without any, where the joints went."""
-    sources = tracks.actions or tracks.states
-    columns = joint_columns(joints, sources)
-    series = [_with_holds(t) if tracks.actions else (t.stamps_ns, t.values) for t in sources]
+    series = (
+        _command_series(tracks, joints) if tracks.actions else _state_series(tracks.states, joints)
+    )
     stamps = np.unique(np.concatenate([own for own, _ in series]))
-    wanted = (stamps - stamps[0]).astype(np.float64)
-    positions = [
-        np.interp(wanted, (own - stamps[0]).astype(np.float64), column)
-        for own, values in series
-        for column in values.T
-    ]
-    return stamps, np.stack(positions, axis=1)[:, columns]
+    positions = [np.interp(stamps - stamps[0], own - stamps[0], values) for own, values in series]
+    return stamps, np.stack(positions, axis=1)

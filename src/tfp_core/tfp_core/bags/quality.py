@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tfp_core.bags import pairing
-from tfp_core.bags.annotations import current_outcome, read_annotations
+from tfp_core.bags.annotations import Annotations, current_outcome, read_annotations
 from tfp_core.bags.holds import Holds, Motion, measure_holds
+from tfp_core.bags.labels import Labels, read_labels
+from tfp_core.bags.pictures import Viewer, camera_problems
 from tfp_core.bags.reader import Bag
+from tfp_core.bags.robots import guess_robot
 from tfp_core.bags.storage import TopicInfo
 from tfp_core.bags.streams import Streams, guess_streams, resolve_streams
 from tfp_core.bags.take import TakeInfo
 from tfp_core.bags.tracks import Track, Tracks, read_tracks
+from tfp_core.bags.travel import reach
 from tfp_core.config import ObservationConfig, TaskConfig
 from tfp_core.errors import TfpError
-from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import to_s
 
 GAP_NOTED_S = 0.25  # and three times the stream's usual period
@@ -27,8 +28,8 @@ GAP_REDO_S = 0.5
 FROZEN_REDO_S = 0.5
 LOST_REDO_FRACTION = 0.05
 
-_DECODE_EVERY = 25  # frames; the verdict must come while the operator waits
-_VISIBLE_MOTION = 0.05  # rad
+# Shares of the joints' reach. A simulator's camera stands still while the arm is out of its view.
+_VISIBLE_MOTION, _VISIBLE_IN_SIMULATION = 0.1, 0.5
 
 
 @dataclass
@@ -44,6 +45,7 @@ class StreamReport:
     refused: dict[str, int] = field(default_factory=dict)
     size: tuple[int, int] | None = None
     joints: tuple[str, ...] = ()
+    bits: int | None = None  # the depth that a 16-bit camera seems to have, if that is less
 
 
 @dataclass
@@ -60,6 +62,8 @@ class TakeReport:
     holds: Holds = field(default_factory=Holds)
     problems: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)  # the problems of its labels and pictures
+    camera_lags_s: dict[str, float] = field(default_factory=dict)  # by name, as this take suggests
 
     @property
     def redo(self) -> bool:
@@ -76,21 +80,30 @@ class TakeReport:
         if redo and text not in self.reasons:
             self.reasons.append(text)
 
+    def advise(self, text: str, redo: bool = False) -> None:
+        self.advice.append(text)
+        self.note(text, redo)
 
-def _frozen_s(camera: Track, states: list[Track], real: bool) -> float:
-    """The longest run of identical pictures. A simulated one may repeat while nothing moves."""
+
+def _frozen_s(camera: Track, states: list[Track], take: TakeInfo | None) -> float:
+    """The longest run of identical pictures. One rendered or from video may repeat at rest."""
+    real = take is not None and take.origin == "real" and take.source != "imported"
+    share = _VISIBLE_IN_SIMULATION if take and take.origin == "simulated" else _VISIBLE_MOTION
+    visible = share * max((reach(state.values) for state in states if len(state)), default=0)
     changes = np.flatnonzero(np.diff(camera.values[:, 0], prepend=-1, append=-1))
     longest_s = 0.0
     for first, stop in zip(changes[:-1].tolist(), changes[1:].tolist(), strict=True):
         span = camera.stamps_ns[[first, stop - 1]]
         if (seconds := to_s(int(span[1] - span[0]))) > longest_s:
             poses = [s.values[slice(*np.searchsorted(s.stamps_ns, span))] for s in states]
-            if real or any(len(p) and np.ptp(p, axis=0).max() > _VISIBLE_MOTION for p in poses):
+            if real or any(len(p) and np.ptp(p, axis=0).max() > visible for p in poses):
                 longest_s = seconds
     return longest_s
 
 
-def _judge_stream(report: TakeReport, track: Track, role: str, peers: list[Track]) -> StreamReport:
+def _judge_stream(
+    report: TakeReport, track: Track, role: str, peers: list[Track], may_pause: bool
+) -> StreamReport:
     # The middle start and end, so that one stream's stale or stray message blames no other.
     starts, ends = (sorted(int(peer.stamps_ns[end]) for peer in peers) for end in (0, -1))
     first_ns, last_ns = int(track.stamps_ns[0]), int(track.stamps_ns[-1])
@@ -100,8 +113,7 @@ def _judge_stream(report: TakeReport, track: Track, role: str, peers: list[Track
     worst = int(np.diff(stamps).argmax())
     gap_s = to_s(int(stamps[worst + 1] - stamps[worst]))
     rate_hz = (len(track) - 1) / to_s(last_ns - first_ns) if len(track) > 1 else None
-    # Our driver commands without pause; other people's may speak only when something changes.
-    if (role != "action" or report.take) and gap_s > max(GAP_NOTED_S, 3 * to_s(track.period_ns)):
+    if not may_pause and gap_s > max(GAP_NOTED_S, 3 * to_s(track.period_ns)):
         at_s = to_s(int(stamps[worst]) - start_ns)
         report.note(f"{track.topic}: a gap of {gap_s:.2f} s at {at_s:.1f} s", gap_s > GAP_REDO_S)
     if track.refused.total() > LOST_REDO_FRACTION * len(track):
@@ -111,20 +123,25 @@ def _judge_stream(report: TakeReport, track: Track, role: str, peers: list[Track
     )
 
 
-def _judge_streams(report: TakeReport, tracks: Tracks) -> None:
+def _judge_streams(report: TakeReport, tracks: Tracks, labels: Labels | None) -> None:
     offsets_s = pairing.clock_offsets_s(tracks.everything)
     off = {t for t, offset in offsets_s.items() if abs(offset) > pairing.CLOCK_OFFSET_LIMIT_S}
     in_step = [track for track in tracks.everything if len(track) and track.topic not in off]
-    real = report.take is not None and report.take.origin == "real"
+    # Commands may come only on a change. In our own takes, motion without them can be redone.
+    problems = labels.problems if labels and report.take else ()
+    unlabelled = {name for p in problems if p.kind == "coverage" for name in p.joints}
+    clocks = [track for track in in_step if any(track is t for t in tracks.observed)]
     roles = {"camera": [*tracks.cameras.values()], "state": tracks.states, "action": tracks.actions}
     for role, track in [(role, t) for role, group in roles.items() for t in group if len(t)]:
-        stream = _judge_stream(report, track, role, [track] if track.topic in off else in_step)
+        may_pause = role == "action" and unlabelled.isdisjoint(track.names)
+        peers = [track] if track.topic in off else clocks or in_step
+        stream = _judge_stream(report, track, role, peers, may_pause)
         report.streams.append(stream)
         stream.clock_offset_s = offsets_s.get(track.topic)
         if track.topic in off:
             report.note(pairing.describe_offset(track.topic, offsets_s[track.topic]), redo=True)
         if role == "camera":
-            stream.frozen_s = _frozen_s(track, tracks.states, real)
+            stream.frozen_s = _frozen_s(track, tracks.states, report.take)
             if stream.frozen_s >= FROZEN_REDO_S:
                 text = f"{track.topic}: the picture is frozen for {stream.frozen_s:.1f} s"
                 report.note(text, redo=True)
@@ -176,45 +193,75 @@ def _find_streams(report: TakeReport, bag: Bag, config: TaskConfig | None) -> St
     return streams
 
 
-def _judge_content(report: TakeReport, bag: Bag, config: TaskConfig | None) -> Motion | None:
-    streams = _find_streams(report, bag, config)
-    frames: Counter[str] = Counter()
-    sizes: dict[str, tuple[int, int]] = {}
+def _labels(tracks: Tracks, streams: Streams) -> Labels | None:
+    joints = streams.joints
+    if not joints:
+        robot = guess_robot(tracks)
+        tracks, joints = robot.tracks, tuple(robot.joints)
+    return read_labels(tracks, joints, streams.commands.are_positions) if tracks.states else None
 
-    def sample_frame(camera: str, message: Any) -> None:
-        frames[camera] += 1
-        topic = streams.cameras[camera]
-        if frames[camera] % _DECODE_EVERY == 1 or topic not in sizes:
-            height, width, _ = decode_image(message).shape
-            if sizes.setdefault(topic, (width, height)) != (width, height):
-                report.note(f"{topic}: its pictures change size", redo=True)
 
-    tracks = read_tracks(bag, streams, sample_frame)
-    _judge_streams(report, tracks)
-    _judge_losses(report, bag, streams)
-    for stream in report.streams:
-        stream.size = sizes.get(stream.topic)
-    for text in pairing.stream_warnings(tracks):
-        report.note(text)
+def judge_recording(
+    report: TakeReport,
+    bag: Bag,
+    streams: Streams,
+    tracks: Tracks,
+    viewer: Viewer,
+    rules: ObservationConfig,
+) -> Labels | None:
+    """Note what the recorded messages show. Returns the labels, if there are any."""
+    labels, refusal = None, ""
     try:
         pairing.require_usable(tracks, streams)
-        if tracks.states:
-            pairing.joint_columns(streams.joints, tracks.states)
+        labels = _labels(tracks, streams)
+    except TfpError as error:
+        refusal = str(error)
+    _judge_streams(report, tracks, labels)
+    _judge_losses(report, bag, streams)
+    cameras = {topic: viewer.seen[name] for name, topic in streams.cameras.items()}
+    for stream in report.streams:
+        if (seen := cameras.get(stream.topic)) and seen.sizes:
+            stream.size, stream.bits = seen.sizes[0], seen.bits
+            if len(seen.sizes) > 1:
+                report.note(f"{stream.topic}: its pictures change size", redo=True)
+    for text in pairing.stream_warnings(tracks):
+        report.note(text)
+    if refusal:
+        report.note(refusal, redo=True)
+        return None
+    try:
         if tracks.cameras and tracks.states:
-            _judge_pairing(report, tracks, config.observation if config else ObservationConfig())
-        if moving := tracks.actions or tracks.states:
-            if streams.joints:
-                return pairing.action_samples(tracks, streams.joints)
-            return moving[0].stamps_ns, moving[0].values
+            _judge_pairing(report, tracks, rules)
     except TfpError as error:
         report.note(str(error), redo=True)
-    return None
+    for problem in labels.problems if labels else ():
+        report.advise(problem.text, problem.serious)
+    problems, report.camera_lags_s = camera_problems(tracks, streams, viewer)
+    for text in problems:
+        report.advise(text)
+    return labels
 
 
 def task_holds(take: TakeInfo | None, config: TaskConfig | None) -> tuple[tuple[float, ...], float]:
     """The holds that the task asks for, and their tolerance: the config's, else the take's own."""
     task = config or take
     return (task.holds_s, task.hold_tolerance_s) if task else ((), 0.5)
+
+
+def judge_holds(
+    report: TakeReport,
+    annotations: Annotations | None,
+    motion: Motion | None,
+    config: TaskConfig | None,
+) -> None:
+    """Measure the take's holds, and note those that are not the task's."""
+    take = report.take
+    targets_s, tolerance_s = task_holds(take, config)
+    report.holds = measure_holds(take, annotations, motion, len(targets_s))
+    if targets_s and motion is not None and not report.holds.source:
+        report.note("no hold was found in its motion; mark one with `tfp annotate`")
+    for text in report.holds.misses(targets_s, tolerance_s):
+        report.note(text, take is None or take.source != "policy")
 
 
 def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeReport:
@@ -224,7 +271,10 @@ def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeRepor
     """
     with Bag(path) as bag:
         report = TakeReport(bag.path, bag.topics, bag.take)
-        motion = _judge_content(report, bag, config)
+        streams = _find_streams(report, bag, config)
+        viewer, rules = Viewer(streams), config.observation if config else ObservationConfig()
+        tracks = read_tracks(bag, streams, viewer.glance)
+        labels = judge_recording(report, bag, streams, tracks, viewer, rules)
         if not bag.complete:
             for _ in bag.messages():  # corrects the counts of the other topics too
                 pass
@@ -236,19 +286,14 @@ def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeRepor
     take = report.take
     try:
         annotations = read_annotations(report.path)
+        report.outcome = current_outcome(take.outcome if take else "unknown", annotations)
     except TfpError as error:
         annotations = None
         report.note(str(error))
-    report.outcome = current_outcome(take.outcome if take else "unknown", annotations)
-    is_demonstration = take is None or take.source != "policy"
     if report.outcome == "failure":
-        report.note("it is marked as a failure", is_demonstration)
+        report.note("it is marked as a failure", take is None or take.source != "policy")
     if take and take.time_source == "frame_index":
         report.note("its stamps come from frame numbers, not from a clock")
-    targets_s, tolerance_s = task_holds(take, config)
-    report.holds = measure_holds(take, annotations, motion, len(targets_s))
-    if targets_s and motion is not None and not report.holds.source:
-        report.note("no hold was found in its motion; mark one with `tfp annotate`")
-    for text in report.holds.misses(targets_s, tolerance_s):
-        report.note(text, is_demonstration)
+    motion = (labels.stamps_ns, labels.positions) if labels else None
+    judge_holds(report, annotations, motion, config)
     return report

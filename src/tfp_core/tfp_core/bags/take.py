@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from tfp_core.config import TaskConfig, validate
+from tfp_core.config.task import CommandsConfig
 from tfp_core.errors import TfpError, suggest
 
 TAKE_FORMAT = 1
@@ -38,7 +39,8 @@ class TopicRoles(Stored):
 
     cameras: dict[str, str] = {}  # camera name to topic, the reference camera first
     states: tuple[str, ...] = ()
-    actions: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()  # none if the task learns from future states
+    compressed_live: tuple[str, ...] = ()  # cameras that it was not the recorder that compressed
 
 
 class TakeInfo(Stored):
@@ -52,6 +54,7 @@ class TakeInfo(Stored):
     outcome: Outcome = "unknown"
     roles: TopicRoles = TopicRoles()
     joints: tuple[str, ...] = ()
+    commands: dict[str, Any] = {}  # what the task's `robot.commands` sets
     holds_s: tuple[float, ...] = ()  # what the task asks for
     hold_tolerance_s: float = 0.5
     seed: int | None = None
@@ -70,7 +73,8 @@ class TakeInfo(Stored):
         roles = TopicRoles(
             cameras={camera.name: camera.topic for camera in config.cameras},
             states=robot.state_topics,
-            actions=robot.action_topics,
+            actions=robot.action_topics if robot.action_source == "commands" else (),
+            compressed_live=tuple(camera.name for camera in config.cameras if camera.compressed),
         )
         take = cls(
             task=config.name,
@@ -78,10 +82,16 @@ class TakeInfo(Stored):
             source="imported",
             roles=roles,
             joints=robot.joints,
+            commands=config.command_rules.model_dump(mode="json", exclude_defaults=True),
             holds_s=config.holds_s,
             hold_tolerance_s=config.hold_tolerance_s,
         )
         return take.updated(origin=origin, source=source, **more)
+
+    @property
+    def command_rules(self) -> CommandsConfig:
+        known = {k: v for k, v in self.commands.items() if k in CommandsConfig.model_fields}
+        return validate(CommandsConfig, known, f"Take of '{self.task}', its commands")
 
     def updated(self, **changes: Any) -> TakeInfo:
         """A checked copy. `events` may also be a mapping of name to stamp, `notes` one string."""

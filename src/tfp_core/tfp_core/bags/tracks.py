@@ -4,52 +4,33 @@ from __future__ import annotations
 
 import zlib
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tfp_core.bags.commands import CommandLog
 from tfp_core.bags.reader import Bag
 from tfp_core.bags.streams import Streams
+from tfp_core.bags.track import Track, admit_stamps
+from tfp_core.bags.video import is_video, messages_with_pictures
+from tfp_core.config.task import CommandsConfig
 from tfp_core.errors import TfpError
-from tfp_core.sensing.joints import named_positions
-from tfp_core.sensing.stamps import SILENCE_LIMIT_S, StampGuard, bag_clock_ns, stamp_ns, to_ns
+from tfp_core.sensing.joints import joint_positions, named_positions, names_on
+from tfp_core.sensing.stamps import capture_ns, stamp_ns, to_ns
 
-_FOLLOWERS, _FEWEST_FOLLOWERS = 50, 10
-_REWIND_STEP_NS = to_ns(0.5)
-
-
-@dataclass(frozen=True)
-class Track:
-    """The N messages of one stream whose stamps are usable, up to a rewind if there is one."""
-
-    topic: str
-    stamps_ns: NDArray[np.int64]  # (N,), increasing
-    log_times_ns: NDArray[np.int64]  # (N,)
-    indices: NDArray[np.int64]  # (N,), among the stream's decodable messages
-    names: tuple[str, ...]  # of the joints; empty for a camera
-    values: NDArray[np.float64]  # (N, joints) positions, or (N, 1) checksums of the pictures
-    refused: Counter[str]  # stamps, by cause
-    rewound: bool
-
-    def __len__(self) -> int:
-        return len(self.stamps_ns)
-
-    @property
-    def period_ns(self) -> int:
-        """The typical time between messages; 0 for a single one."""
-        return int(np.median(np.diff(self.stamps_ns))) if len(self) > 1 else 0
+__all__ = ["Track", "Tracks", "admit_stamps", "in_state_units", "read_tracks"]
 
 
 @dataclass
 class Tracks:
     cameras: dict[str, Track] = field(default_factory=dict)  # by camera name
     states: list[Track] = field(default_factory=list)
-    actions: list[Track] = field(default_factory=list)
+    actions: list[Track] = field(default_factory=list)  # one for each topic
     undecodable: dict[str, tuple[int, str]] = field(default_factory=dict)  # count, first cause
+    assumptions: list[str] = field(default_factory=list)  # about commands that leave things unsaid
 
     @property
     def observed(self) -> list[Track]:
@@ -60,61 +41,9 @@ class Tracks:
     def everything(self) -> list[Track]:
         return [*self.observed, *self.actions]
 
-
-def _arrival_clock_ns(stamps: NDArray[np.int64], logs: NDArray[np.int64]) -> NDArray[np.int64]:
-    """`bag_clock_ns`, but a stamp that all of the next ones come after is never in the future.
-
-    Against log times alone, the start of a slowed or paused simulation would look like it.
-    """
-    clock = bag_clock_ns(stamps.tolist(), logs.tolist())
-    judged = len(stamps) - _FEWEST_FOLLOWERS
-    if judged > 0:
-        later = np.where(stamps > 0, stamps, 2**62)[1:]
-        later = np.pad(later, (0, _FOLLOWERS), mode="edge")
-        earliest = np.lib.stride_tricks.sliding_window_view(later, _FOLLOWERS)[:judged].min(axis=1)
-        in_order = np.flatnonzero((stamps[:judged] <= earliest) & (earliest < 2**62))
-        clock[in_order] = stamps[in_order]
-    return clock
-
-
-def _is_rewind(
-    stamps: Sequence[int], logs: Sequence[int], run: list[int], after: int | None
-) -> bool:
-    """Whether a run of backward stamps is time starting over, as opposed to a camera's glitch."""
-    if len(run) < 3:
-        return False
-    first, last = run[0], run[-1]
-    if after is None or stamps[last] - stamps[first] > to_ns(SILENCE_LIMIT_S):
-        return True
-    # A glitch ends with a jump back to the right time; after a rewind, time just runs on.
-    log_went_back = logs[first - 1] - logs[first] > _REWIND_STEP_NS
-    return log_went_back and stamps[after] - stamps[last] < _REWIND_STEP_NS
-
-
-def admit_stamps(
-    stamps: Sequence[int], logs: Sequence[int]
-) -> tuple[list[int], Counter[str], bool]:
-    """The indices of the usable stamps, the others by cause, and whether a rewind ended them."""
-    as_array = np.array(stamps, np.int64)
-    clock = _arrival_clock_ns(as_array, np.array(logs, np.int64)).tolist()
-    steps = np.diff(as_array)
-    period_ns = int(np.median(steps[steps > 0])) if (steps > 0).any() else 0
-    guard, kept, run = StampGuard(), list[int](), list[int]()
-    before_run: Counter[str] = Counter()
-    for index, stamp in enumerate(stamps):
-        last_ns = guard.last_ns or 0
-        if 0 < stamp < last_ns:
-            before_run = before_run if run else guard.rejected.copy()
-            run.append(index)
-        # Nor is a stamp in the future if it keeps the stream's rhythm.
-        if guard.admit(stamp, max(clock[index], last_ns + period_ns)):
-            if _is_rewind(stamps, logs, run, index):
-                return kept, before_run, True
-            kept.append(index)
-            run = []
-    if _is_rewind(stamps, logs, run, None):
-        return kept, before_run, True
-    return kept, guard.rejected, False
+    def leave_out(self, topic: str, cause: str, count: int = 1) -> None:
+        before, first_cause = self.undecodable.get(topic, (0, cause))
+        self.undecodable[topic] = before + count, first_cause
 
 
 class _Collector:
@@ -126,12 +55,82 @@ class _Collector:
         self.logs.append(log_time_ns)
         self.values.extend(values)
 
-    def track(self, topic: str, names: tuple[str, ...]) -> Track:
-        kept, refused, rewound = admit_stamps(self.stamps, self.logs)
+    def track(self, topic: str, names: tuple[str, ...], offset_s: float = 0.0) -> Track:
+        captured = [capture_ns(stamp, offset_s) for stamp in self.stamps]
+        kept, refused, rewound = admit_stamps(captured, self.logs)
         rows = np.array(kept, np.int64)
         values = np.array(self.values).reshape(len(self.stamps), -1)[rows]
-        stamps, logs = (np.array(column, np.int64)[rows] for column in (self.stamps, self.logs))
-        return Track(topic, stamps, logs, rows, names, values, refused, rewound)
+        stamps, logs = (np.array(column, np.int64)[rows] for column in (captured, self.logs))
+        return Track(topic, stamps, logs, rows, names, values, refused, rewound, offset_s)
+
+
+def _has_none_of(joints: Sequence[str], found: Sequence[str], key: str = "robot.joints") -> str:
+    return (
+        f"it has none of the joints {', '.join(joints)} (found: {', '.join(sorted(found))}). "
+        f"Check {key} in the task's config."
+    )
+
+
+def _state_tracks(
+    tracks: Tracks, topic: str, groups: dict[tuple[str, ...], _Collector]
+) -> list[Track]:
+    """Of two publishers with a joint in common, the fuller one, unless it spoke only briefly."""
+    spans_ns = {names: max(group.logs) - min(group.logs) for names, group in groups.items()}
+    lasting = {names for names in groups if 2 * spans_ns[names] >= max(spans_ns.values())}
+    if set().union(*lasting) != set().union(*groups):
+        lasting = set(groups)
+    found, covered = [], set[str]()
+    for names in sorted(groups, key=lambda names: (names not in lasting, -len(names))):
+        if not covered & set(names):
+            found.append(groups[names].track(topic, names))
+            covered.update(names)
+        elif lacking := ", ".join(sorted(covered - set(names))):
+            count = len(groups[names].stamps)
+            tracks.leave_out(topic, f"it has no finite position for {lacking}.", count)
+    return found
+
+
+def in_state_units(track: Track, rules: CommandsConfig) -> Track:
+    """A track of named commands, converted as the config says."""
+    scales = [rules.scale.get(name, 1.0) for name in track.names]
+    offsets = [rules.offset.get(name, 0.0) for name in track.names]
+    return replace(
+        track,
+        stamps_ns=track.stamps_ns - to_ns(rules.stamp_offset_s),
+        values=track.values * scales + offsets,
+        stated_offset_s=rules.stamp_offset_s,
+    )
+
+
+def _name_commands(tracks: Tracks, found: Sequence[Track], streams: Streams) -> list[Track]:
+    """Arrays stand for the joints that no other topic commands, in the config's order."""
+    joints, named = streams.joints, {}
+    for track in found:
+        if track.named:
+            named[track.topic] = own = track.renamed(names_on(track.topic, joints))
+            if not own.names:
+                key = "robot.joints and robot.commands.joints"
+                tracks.leave_out(track.topic, _has_none_of(joints, track.names, key), len(track))
+    rest = [name for name in joints if not any(name in own.names for own in named.values())]
+    arrays = [track for track in found if not track.named]
+    fits = sum(len(track.names) for track in arrays) == len(rest)
+    for track in arrays:
+        width = len(track.names)
+        if fits:
+            own_joints, rest = rest[:width], rest[width:]
+            named[track.topic] = track.renamed(dict(zip(track.names, own_joints, strict=True)))
+            tracks.assumptions.append(
+                f"{track.topic}: has no names, so its values are taken as {', '.join(own_joints)}"
+            )
+        else:
+            cause = (
+                f"it has {width} values without names, for the joints "
+                f"{', '.join(rest) or 'that other topics command'}. List what each stands for in "
+                "robot.commands.joints."
+            )
+            tracks.leave_out(track.topic, cause, len(track))
+    usable = [own for track in found if (own := named.get(track.topic)) is not None and own.names]
+    return [in_state_units(track, streams.commands) for track in usable]
 
 
 def read_tracks(
@@ -139,58 +138,53 @@ def read_tracks(
 ) -> Tracks:
     """Read the streams. `on_frame(camera, message)` may raise `TfpError` to leave a frame out."""
     cameras = {topic: name for name, topic in streams.cameras.items()}
-    wanted, tracks = set(streams.joints), Tracks()
+    joints, tracks = streams.joints, Tracks()
+    frames: dict[str, _Collector] = defaultdict(_Collector)
     # Several publishers may share one JointState topic, each with its own joints.
-    groups: dict[str, dict[tuple[str, ...], _Collector]] = {topic: {} for topic in streams.topics}
-    seen: dict[str, set[str]] = {topic: set() for topic in streams.topics}
+    groups = {t: defaultdict[tuple[str, ...], _Collector](_Collector) for t in streams.states}
+    seen: dict[str, set[str]] = defaultdict(set)
+    logs = {t: CommandLog(t, streams.commands.joints.get(t, ())) for t in streams.actions}
 
-    def leave_out(topic: str, cause: str, count: int = 1) -> None:
-        before, first_cause = tracks.undecodable.get(topic, (0, cause))
-        tracks.undecodable[topic] = before + count, first_cause
+    def add_state(topic: str, message: Any, log_time_ns: int) -> None:
+        seen[topic].update(positions := named_positions(message))
+        positions = joint_positions(joints, topic, message) if joints else positions
+        if names := tuple(sorted(positions)):
+            groups[topic][names].add(message, log_time_ns, [positions[name] for name in names])
+        elif not message.name or not joints or names_on(topic, joints).keys() & message.name:
+            raise TfpError("it has no finite position for each name.")
 
-    for raw in bag.messages(streams.topics):
+    for raw in messages_with_pictures(bag, streams.topics):
         try:
             message = bag.decode(raw)
-            if raw.topic in cameras and on_frame:
-                on_frame(cameras[raw.topic], message)
+            if raw.topic in cameras:
+                if on_frame:
+                    on_frame(cameras[raw.topic], message)
+                frames[raw.topic].add(message, raw.log_time_ns, [zlib.crc32(message.data)])
+            if raw.topic in groups:
+                add_state(raw.topic, message, raw.log_time_ns)
+            if raw.topic in logs:
+                logs[raw.topic].add(message, raw.log_time_ns)
         except TfpError as error:
-            leave_out(raw.topic, str(error).removeprefix(f"{bag.path}: {raw.topic}: "))
-            continue
-        names: tuple[str, ...] = ()
-        if raw.topic in cameras:
-            values = [float(zlib.crc32(message.data))]
-        else:
-            positions = named_positions(message)
-            seen[raw.topic].update(positions)
-            names = tuple(sorted(positions.keys() & wanted if wanted else positions))
-            values = [positions[name] for name in names]
-        if values:
-            if names not in groups[raw.topic]:
-                groups[raw.topic][names] = _Collector()
-            groups[raw.topic][names].add(message, raw.log_time_ns, values)
-        elif not message.name or not wanted or wanted & set(message.name):
-            leave_out(raw.topic, "it has no finite position for each name.")
+            tracks.leave_out(raw.topic, str(error).removeprefix(f"{bag.path}: {raw.topic}: "))
 
-    def tracks_of(topic: str) -> list[Track]:
-        found, covered = [], set[str]()
-        for names, group in sorted(groups[topic].items(), key=lambda pair: -len(pair[0])):
-            if covered & set(names):
-                lacking = ", ".join(sorted(covered - set(names)))
-                leave_out(topic, f"it has no finite position for {lacking}.", len(group.stamps))
-            else:
-                found.append(group.track(topic, names))
-                covered.update(names)
-        if not found and seen[topic]:
-            leave_out(
-                topic,
-                f"it has none of the joints {', '.join(streams.joints)} (found: "
-                f"{', '.join(sorted(seen[topic]))}). Check robot.joints in the task's config.",
-                bag.topics[topic].count,
+    for topic, name in cameras.items():
+        if is_video(bag, topic) and (lost := bag.topics[topic].count - len(frames[topic].stamps)):
+            tracks.leave_out(topic, "they are damaged or come before a key frame.", lost)
+        if frames[topic].stamps:
+            rules = streams.camera_rules.get(name)
+            offset_s = rules.stamp_offset_s if rules else 0.0
+            tracks.cameras[name] = frames[topic].track(topic, (), offset_s)
+    for topic in streams.states:
+        tracks.states += _state_tracks(tracks, topic, groups[topic])
+        if seen[topic] and not groups[topic]:
+            tracks.leave_out(
+                topic, _has_none_of(joints, list(seen[topic])), bag.topics[topic].count
             )
-        return found
-
-    by_topic = {topic: tracks_of(topic) for topic in streams.topics}
-    tracks.cameras = {name: by_topic[t][0] for name, t in streams.cameras.items() if by_topic[t]}
-    tracks.states = [track for topic in streams.states for track in by_topic[topic]]
-    tracks.actions = [track for topic in streams.actions for track in by_topic[topic]]
+    found = [track for log in logs.values() if (track := log.track(tracks.states)) is not None]
+    tracks.actions = _name_commands(tracks, found, streams) if joints else found
+    tracks.assumptions += [
+        f"{track.topic}: has no stamps, so its commands are timed by their arrival"
+        for track in tracks.actions
+        if track.by_arrival
+    ]
     return tracks

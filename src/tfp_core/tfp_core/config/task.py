@@ -175,6 +175,14 @@ class TaskConfig(Section):
         return self
 
     @property
+    def command_rules(self) -> CommandsConfig:
+        """`robot.commands`. A simulator in lockstep defines its own actions, such as steps."""
+        rules = self.robot.commands
+        if self.model.lockstep and "are_positions" not in rules.model_fields_set:
+            return rules.model_copy(update={"are_positions": False})
+        return rules
+
+    @property
     def observation_topics(self) -> tuple[str, ...]:
         """Every topic that an observation draws on, the reference camera first."""
         return (*(camera.topic for camera in self.cameras), *self.robot.state_topics)

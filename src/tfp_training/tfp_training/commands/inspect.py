@@ -11,11 +11,12 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
+from tfp_core.atomic import replacing
 from tfp_core.bags import find_bags
 from tfp_core.config import load_config
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, printable
 from tfp_training.inspection.display import print_bag, print_survey
-from tfp_training.inspection.draft import draft_config
+from tfp_training.inspection.draft import REAL_TAKES, draft_config
 from tfp_training.inspection.survey import survey_bags
 
 _PIPE_COLUMNS = 200  # so that a pipe gets whole topic names
@@ -45,9 +46,10 @@ def command(
     reading = track(bags, "Reading", console=errors, transient=True, disable=not errors.is_terminal)
     survey = survey_bags(reading, config)
     if draft is not None:
-        text = draft_config(min(survey.reports, key=lambda r: (not r.streams, r.redo)))
-        with draft.open("x", encoding="utf-8") as file:
-            file.write(text)
+        best = min(survey.reports, key=lambda r: (not r.streams, r.redo))
+        text = draft_config(best, REAL_TAKES)
+        with replacing(draft) as scratch:
+            scratch.write_text(text, "utf-8")
     if as_json:
         print(json.dumps(survey.as_json()))
     else:
@@ -59,4 +61,5 @@ def command(
         if len(bags) > 1:
             print_survey(console, survey)
     if draft is not None:
-        print(f"Wrote {draft}. Check it, then pass it to `tfp train`.", file=sys.stderr)
+        advice = "Read the comments at its top, then pass it to `tfp train`."
+        print(printable(f"Wrote {draft}. {advice}"), file=sys.stderr)

@@ -41,7 +41,10 @@ def command(
     init: Annotated[str | None, typer.Option(help="Fine-tune from this checkpoint.")] = None,
     include: Annotated[
         list[str] | None,
-        typer.Option(help="Also use takes that are: failed, incomplete, rollouts. Repeatable."),
+        typer.Option(
+            help="Also use these takes: failed, incomplete, rollouts, other_tasks, or redo (as "
+            "`tfp inspect` judges). Repeatable."
+        ),
     ] = None,
     cpu: Annotated[bool, typer.Option("--cpu", help="Leave the GPUs alone.")] = False,
     hold_out: Annotated[
@@ -74,7 +77,9 @@ def command(
     named = find_bags(hold_out) if hold_out else []
     bags = find_bags([*data, *named])
     with progress("Reading take", len(bags), show=main) as update:
-        dataset = load_dataset(bags, config, include or (), lambda done, _: update(done, ""))
+        dataset = load_dataset(
+            bags, config, include or (), lambda done, _: update(done, ""), vet=True
+        )
     held_out = _fingerprints(dataset.episodes, named)
     say(f"Training {config.name} on {len(dataset.episodes)} takes.")
 

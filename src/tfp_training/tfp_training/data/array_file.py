@@ -44,7 +44,7 @@ class Streamed:
 
 
 def _checksum(file: BinaryIO, size: int) -> int:
-    """Of the first `size` bytes. They are read and not mapped, so that they do not stay resident."""
+    """Of the first `size` bytes. They are read, not mapped, so they do not stay resident."""
     crc = 0
     for start in range(0, size, _BLOCK_BYTES):
         crc = zlib.crc32(os.pread(file.fileno(), min(_BLOCK_BYTES, size - start), start), crc)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfp_core.bags import Bag
+from tfp_core.bags import Bag, TakeInfo
 from tfp_core.cache import cache_dir
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
@@ -20,7 +20,7 @@ from tfp_training.data.decoding import decode_bag
 from tfp_training.data.episode import Episode
 
 # Raise this whenever the same bag and config would give other arrays.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 
 _SUFFIX = ".episode"
 _KEEP_DAYS = {_SUFFIX: 30, PARTIAL_SUFFIX: 1}
@@ -55,9 +55,10 @@ class EpisodeCache:
         self._config = config
         self._folder = cache_dir("episodes")
         self._newest_s: float | None = None
-        cameras = [(c.name, c.topic, c.crop, c.size) for c in config.cameras]
+        cameras = [camera.model_dump(exclude={"compressed"}) for camera in config.cameras]
+        robot = {**config.robot.model_dump(), "commands": config.command_rules.model_dump()}
         self._settings = json.dumps(
-            [CACHE_VERSION, cameras, config.robot.model_dump(), config.observation.max_skew_s]
+            [CACHE_VERSION, cameras, robot, config.observation.max_skew_s]
         ).encode()
 
     def _entry(self, path: Path) -> Path:
@@ -83,6 +84,12 @@ class EpisodeCache:
             action_stamps_ns=arrays["action_stamps_ns"],
             actions=arrays["actions"],
             warnings=tuple(facts["warnings"]),
+            unlabelled_ns=tuple((first, last) for first, last in facts["unlabelled_ns"]),
+            actuation_delay_s=facts["actuation_delay_s"],
+            take=TakeInfo.model_validate(facts["take"]) if facts["take"] else None,
+            advice=tuple(facts["advice"]),
+            faults=tuple(facts["faults"]),
+            camera_lags_s=facts["camera_lags_s"],
         )
         return episode, Standing(**facts["standing"])
 
@@ -94,6 +101,12 @@ class EpisodeCache:
                 facts = {
                     "fingerprint": aligned.fingerprint,
                     "warnings": aligned.warnings,
+                    "unlabelled_ns": aligned.unlabelled_ns,
+                    "actuation_delay_s": aligned.actuation_delay_s,
+                    "take": bag.take.model_dump(mode="json") if bag.take else None,
+                    "advice": aligned.advice,
+                    "faults": aligned.faults,
+                    "camera_lags_s": aligned.camera_lags_s,
                     "signature": signature,
                     "origin": bag.take.origin if bag.take else "unknown",
                     "instruction": bag.take.instruction if bag.take else "",

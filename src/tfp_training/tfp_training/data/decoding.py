@@ -7,22 +7,28 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import Bag, pairing
+from tfp_core.bags.definitions import full_type
+from tfp_core.bags.pictures import Viewer
+from tfp_core.bags.quality import TakeReport, judge_recording
 from tfp_core.bags.streams import resolve_streams
 from tfp_core.bags.tracks import Track, Tracks, read_tracks
 from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
-from tfp_core.sensing.images import decode_image, prepare_image
+from tfp_core.sensing.images import prepare_image
 from tfp_training.data.array_file import Streamed
 
 Arrays = dict[str, NDArray[Any] | Streamed]
+
+_ARM_STATUS = "tfp_msgs/msg/ArmStatus"
 
 
 def _frames(spool: IO[bytes], camera: CameraConfig, indices: NDArray[np.int64]) -> Streamed:
@@ -39,13 +45,17 @@ def _warnings(bag: Bag, tracks: Tracks, paired: pairing.Pairing) -> list[str]:
     for topic, offset_s in pairing.clock_offsets_s(tracks.everything).items():
         if abs(offset_s) > pairing.CLOCK_OFFSET_LIMIT_S:
             found.append(pairing.describe_offset(topic, offset_s))
-    topics = [track.topic for track in tracks.states]
-    found += [
-        f"{topic}: its joints come in separate messages; running live needs a topic for each"
-        for topic in dict.fromkeys(topics)
-        if topics.count(topic) > 1
-    ]
     return found
+
+
+def _actuation_delay_s(bag: Bag) -> float | None:
+    """What the arm's driver said of itself as the take began."""
+    topics = [name for name, info in bag.topics.items() if full_type(info.type) == _ARM_STATUS]
+    with contextlib.suppress(TfpError, AttributeError, KeyError, ValueError):
+        for message in bag.messages(topics) if topics else ():
+            details = {pair.key: pair.value for pair in bag.decode(message).values}
+            return delay_s if 0 <= (delay_s := float(details["actuation_delay_s"])) <= 1 else None
+    return None
 
 
 def _require_overlap(
@@ -60,7 +70,7 @@ def _require_overlap(
 
 @dataclass(frozen=True)
 class AlignedBag:
-    """An episode without its pictures. `frames` says which of those given to `on_frame` it uses."""
+    """An `Episode` without pictures. `frames` says which of those given to `on_frame` it uses."""
 
     stamps_ns: NDArray[np.int64]
     frames: dict[str, NDArray[np.int64]]
@@ -69,18 +79,27 @@ class AlignedBag:
     actions: NDArray[np.float32]
     fingerprint: str
     warnings: list[str]
+    unlabelled_ns: tuple[tuple[int, int], ...] = ()
+    advice: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    actuation_delay_s: float | None = None
+    camera_lags_s: dict[str, float] = field(default_factory=dict)
 
 
-def align_bag(bag: Bag, config: TaskConfig, on_frame: Callable[[str, Any], None]) -> AlignedBag:
-    """Read the bag once, handing each camera's messages to `on_frame`, and pair its streams."""
+def _align(
+    bag: Bag, config: TaskConfig, on_picture: Callable[[str, Any, NDArray[np.uint8]], None]
+) -> AlignedBag:
     streams = resolve_streams(bag, config)
-    tracks = read_tracks(bag, streams, on_frame)
+    viewer, report = Viewer(streams), TakeReport(bag.path, bag.topics, bag.take)
+    tracks = read_tracks(bag, streams, lambda c, m: on_picture(c, m, viewer.look(c, m)))
     try:
         pairing.require_usable(tracks, streams)
         columns = pairing.joint_columns(streams.joints, tracks.states)
         paired = pairing.pair_tracks(tracks, config.observation.max_skew_s)
-        action_stamps, actions = pairing.action_samples(tracks, streams.joints)
-        _require_overlap((tracks.actions or tracks.states)[0], action_stamps, paired.stamps_ns)
+        labels = judge_recording(report, bag, streams, tracks, viewer, config.observation)
+        if labels is None:
+            raise TfpError(report.reasons[-1])
+        _require_overlap((tracks.actions or tracks.states)[0], labels.stamps_ns, paired.stamps_ns)
     except TfpError as error:
         raise TfpError(f"{bag.path}: {error}") from None
     values = [t.values[rows] for t, rows in zip(tracks.observed, paired.rows.T, strict=True)]
@@ -88,15 +107,38 @@ def align_bag(bag: Bag, config: TaskConfig, on_frame: Callable[[str, Any], None]
     states = np.hstack(values[cameras:])[:, columns].astype(np.float32)
     # Checksums of the pictures as recorded, so that neither a crop nor a JPEG decoder changes it.
     content = paired.stamps_ns.tobytes() + states.tobytes() + np.hstack(values[:cameras]).tobytes()
+    missing = [problem.text for problem in labels.problems if problem.kind == "coverage"]
     return AlignedBag(
         paired.stamps_ns,
         {name: t.indices[paired.rows[:, i]] for i, (name, t) in enumerate(tracks.cameras.items())},
         states,
-        action_stamps,
-        actions.astype(np.float32),
+        labels.stamps_ns,
+        labels.positions.astype(np.float32),
         hashlib.sha256(content).hexdigest()[:16],
-        _warnings(bag, tracks, paired),
+        _warnings(bag, tracks, paired) + missing,
+        labels.unlabelled_ns,
+        tuple(text for text in report.advice if text not in missing),
+        tuple(report.reasons),
+        _actuation_delay_s(bag),
+        report.camera_lags_s,
     )
+
+
+def align_bag(bag: Bag, config: TaskConfig, on_frame: Callable[[str, Any], None]) -> AlignedBag:
+    """Read the bag once, handing each camera's messages to `on_frame`, and pair its streams.
+
+    A camera that has `bits` is handed over in 8 bits, so that any message decodes as it is.
+    """
+    narrowed = {camera.name for camera in config.cameras if camera.bits}
+
+    def on_picture(name: str, message: Any, rgb: NDArray[np.uint8]) -> None:
+        if name in narrowed:
+            height, width, _ = rgb.shape
+            layout = {"encoding": "rgb8", "height": height, "width": width, "step": 3 * width}
+            message = SimpleNamespace(data=rgb.tobytes(), is_bigendian=0, **layout)
+        on_frame(name, message)
+
+    return _align(bag, config, on_picture)
 
 
 @contextlib.contextmanager
@@ -108,10 +150,10 @@ def decode_bag(bag: Bag, config: TaskConfig, scratch: Path) -> Iterator[tuple[Al
             name: stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for name in cameras
         }
 
-        def on_frame(name: str, message: Any) -> None:
-            spools[name].write(prepare_image(decode_image(message), cameras[name]).data)
+        def on_picture(name: str, _: Any, rgb: NDArray[np.uint8]) -> None:
+            spools[name].write(prepare_image(rgb, cameras[name]).data)
 
-        aligned = align_bag(bag, config, on_frame)
+        aligned = _align(bag, config, on_picture)
         arrays: Arrays = {
             "stamps_ns": aligned.stamps_ns,
             "states": aligned.states,

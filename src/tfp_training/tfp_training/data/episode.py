@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.bags import TakeInfo
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
 
@@ -29,10 +30,14 @@ class Episode:
     states: NDArray[np.float32]  # (N, J)
     action_stamps_ns: NDArray[np.int64]  # (M,), increasing
     actions: NDArray[np.float32]  # (M, J)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # what was left out or assumed
     # Times between the first and the last action in which the arm moved without recorded commands.
     unlabelled_ns: tuple[tuple[int, int], ...] = ()
     actuation_delay_s: float | None = None  # as the driver reported it during the take
+    take: TakeInfo | None = None
+    advice: tuple[str, ...] = ()  # what looks wrong in its labels and pictures, and what mends it
+    faults: tuple[str, ...] = ()  # why `tfp inspect` would say to redo it, whatever its holds
+    camera_lags_s: Mapping[str, float] = field(default_factory=dict)  # behind the joints
 
     def __len__(self) -> int:
         return len(self.stamps_ns)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tfp_core.bags.holds import hold_label
+from tfp_core.bags.pictures import describe_lag, shared_lag_s
 from tfp_core.bags.quality import TakeReport, assess_take, task_holds
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
@@ -68,7 +69,8 @@ def _task(report: TakeReport) -> str:
     return report.take.task if report.take else ""
 
 
-def _compare_holds(reports: Sequence[TakeReport], config: TaskConfig | None) -> list[HoldSpread]:
+def compare_holds(reports: Sequence[TakeReport], config: TaskConfig | None) -> list[HoldSpread]:
+    """Note in each report the holds that are far from the other takes'."""
     groups = defaultdict(list)
     for report in reports:
         for index in range(len(report.holds_s)):
@@ -108,6 +110,18 @@ def _compare_rates(reports: Sequence[TakeReport]) -> None:
                 report.note(f"{topic}: {rate_hz:.1f} Hz against the takes' {usual_hz:.1f} Hz")
 
 
+def compare_cameras(reports: Sequence[TakeReport], config: TaskConfig | None) -> list[str]:
+    """The cameras whose lag is too small to show in one take, but is the same in all."""
+    stated_s = {camera.name: camera.stamp_offset_s for camera in config.cameras} if config else {}
+    found = []
+    for name in dict.fromkeys(name for report in reports for name in report.camera_lags_s):
+        lags_s = [r.camera_lags_s[name] for r in reports if name in r.camera_lags_s]
+        if lag_s := shared_lag_s(lags_s):
+            where = f"camera '{name}', over {len(lags_s)} takes"
+            found.append(describe_lag(where, lag_s, stated_s.get(name, 0.0)))
+    return found
+
+
 def survey_bags(bags: Iterable[Path], config: TaskConfig | None = None) -> Survey:
     """Assess each bag. One that cannot be read is reported, unless that is true of all."""
     reports, errors = [], []
@@ -122,4 +136,6 @@ def survey_bags(bags: Iterable[Path], config: TaskConfig | None = None) -> Surve
     if len(errors) == len(reports):
         raise TfpError("\n".join(errors))
     _compare_rates(reports)
-    return Survey(reports, _compare_holds(reports, config))
+    for text in compare_cameras(reports, config):
+        next(report for report in reports if report.camera_lags_s).advise(text)
+    return Survey(reports, compare_holds(reports, config))
