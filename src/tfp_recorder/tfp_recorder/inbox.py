@@ -93,9 +93,12 @@ class _Feed:
     def follow_publishers(self) -> None:
         offered = publisher_reliability(self._node, self._topic)
         if offered is not None and offered != self.qos.reliability:
-            self._node.destroy_subscription(self._subscription)
+            self.close()
             self.qos.reliability = offered
             self._subscribe()
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
 
     def take(self) -> list[tuple[int, bytes, int]]:
         """Waiting messages: the wall clock at reception, the data, and how many went missing."""
@@ -167,7 +170,9 @@ class Inbox:
         latched: bool = False,
         count_losses: bool = False,
     ) -> None:
-        """Subscribe. Up to `depth` messages wait between two drains."""
+        """Subscribe, or do so anew. Up to `depth` messages wait between two drains."""
+        if topic in self._feeds:
+            self._feeds[topic].close()
         qos = QoSProfile(
             depth=depth,
             reliability=publisher_reliability(self._node, topic) or ReliabilityPolicy.RELIABLE,

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
+from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
 from tfp_core.bags import message_definition
+from tfp_core.bags.definitions import COMMAND_TYPES
 from tfp_core.config import CameraConfig, TaskConfig
 from tfp_msgs.msg import ActionChunk, ArmStatus, EpisodeEvent, MemoryState, SimOutcome
 from tfp_recorder.capture.topics import StoredTopic, compressing
@@ -30,6 +33,19 @@ def camera_type(camera: CameraConfig) -> type:
     return CompressedImage if camera.compressed else Image
 
 
+def command_topic(node: Node, topic: str) -> RecordedTopic | None:
+    """A topic of commands as its publishers have it, or else its controller. None if unknown."""
+    name = node.resolve_topic_name(topic)
+    own = node.get_namespace(), node.get_name()
+    for ends in (node.get_publishers_info_by_topic, node.get_subscriptions_info_by_topic):
+        kinds = {end.topic_type for end in ends(name) if (end.node_namespace, end.node_name) != own}
+        if kind := next((kind for kind in COMMAND_TYPES if kind in kinds), None):
+            module, _, message = kind.replace("/", ".").rpartition(".")
+            message_type = getattr(importlib.import_module(module), message)
+            return RecordedTopic(message_type, _DEPTH, StoredTopic(topic, kind))
+    return None
+
+
 def recorded_topics(
     config: TaskConfig, image_format: str, jpeg_quality: int
 ) -> dict[str, RecordedTopic]:
@@ -46,7 +62,7 @@ def recorded_topics(
         if camera.compressed or image_format == "raw":
             stored = unchanged(camera.topic, camera_type(camera))
         else:
-            stored = compressing(camera.topic, image_format, jpeg_quality)
+            stored = compressing(camera.topic, image_format, jpeg_quality, camera.bits)
         topics[camera.topic] = RecordedTopic(camera_type(camera), _CAMERA_DEPTH, stored)
     joint_topics = (*config.robot.state_topics, *config.robot.action_topics)
     for topic, message_type, latched in (

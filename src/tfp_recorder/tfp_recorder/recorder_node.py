@@ -17,6 +17,7 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from tfp_core.bags import BagWriter, TakeInfo
+from tfp_core.bags.definitions import JOINT_STATE
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns, to_ns, to_s
@@ -26,7 +27,7 @@ from tfp_recorder.capture.health import Health
 from tfp_recorder.capture.recorder import Recorder, Take
 from tfp_recorder.inbox import Inbox
 from tfp_recorder.parameters import RecorderParameters
-from tfp_recorder.recorded_topics import recorded_topics
+from tfp_recorder.recorded_topics import command_topic, recorded_topics
 from tfp_recorder.status import RECORDER_STATUS, stream_statuses, to_status
 from tfp_ros import qos
 from tfp_ros.convert import to_header
@@ -52,10 +53,12 @@ class RecorderNode(Node):
         topics = recorded_topics(config, image_format, settings.jpeg_quality)
         info = TakeInfo.for_task(config, origin=settings.origin, source=settings.source)
         cameras = {camera.name: topics[camera.topic].stored.name for camera in config.cameras}
+        self._robot = config.robot
+        self._stored = {name: topic.stored for name, topic in topics.items()}
         self._recorder = Recorder(
             TakeFolder(settings.output, config.name),
             info.updated(roles=info.roles.model_copy(update={"cameras": cameras})),
-            {name: topic.stored for name, topic in topics.items()},
+            self._stored,
             queue_bytes=round(settings.queue_mb * 1e6),
             min_free_bytes=round(settings.min_free_gb * 1e9),
             open_bag=functools.partial(BagWriter, compression=settings.compression),
@@ -84,14 +87,38 @@ class RecorderNode(Node):
         self._serve("undo", "Restored.", self._recorder.undo)
         steady_timer(self, _DRAIN_PERIOD_S, self._tick)
         steady_timer(self, _STATUS_PERIOD_S, self._publish_status)
+        steady_timer(self, _STATUS_PERIOD_S, self._follow_command_types)
         steady_timer(self, 1.0, self._every_second)
 
     def _serve(self, name: str, done: str, action: Callable[[], Path]) -> None:
         def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             self._receive()  # what arrived before the request belongs to the take
-            return self._answer(action, done)
+            lacking = self._lacking_commands() if name.startswith("save") else []
+            return self._answer(action, " ".join([done, *lacking]))
 
         self.create_service(Trigger, f"recorder/{name}", serve)
+
+    def _lacking_commands(self) -> list[str]:
+        take = self._recorder.take
+        if take is None or self._robot.action_source != "commands":
+            return []
+        return [
+            f"It has no commands, so training will leave it out. {self._inbox.explain_silence(t)}"
+            for t in self._robot.action_topics
+            if t not in take.heard
+        ]
+
+    def _follow_command_types(self) -> None:
+        """The config does not say their type. Within a take, a topic keeps the one it came in."""
+        self._receive()
+        take = self._recorder.take
+        fixed = {*self._robot.state_topics, *(take.heard if take else ())}
+        for name in set(self._robot.action_topics) - fixed:
+            topic = command_topic(self, name)
+            if topic is not None and topic.stored.type != self._stored[name].type:
+                self._stored[name] = topic.stored
+                self._inbox.add(name, topic.message_type, topic.depth, count_losses=True)
+                self._health.set_steady(name, topic.stored.type == JOINT_STATE)
 
     def _answer(self, action: Callable[[], Path], done: str) -> Trigger.Response:
         try:

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from tfp_core.config import TaskConfig
-from tfp_core.sensing.stamps import FUTURE_TOLERANCE_NS, cdr_stamp_ns, to_ns, to_s
+from tfp_core.sensing.stamps import FUTURE_TOLERANCE_NS, capture_ns, cdr_stamp_ns, to_ns, to_s
 from tfp_recorder.capture.arrival import Arrival
 
 _WINDOW = 60
@@ -31,8 +31,9 @@ class StreamReport(NamedTuple):
 
 
 class _Stream:
-    def __init__(self, is_camera: bool) -> None:
-        self.is_camera = is_camera
+    def __init__(self, is_camera: bool, stamp_offset_s: float) -> None:
+        self.is_camera, self.stamp_offset_s = is_camera, stamp_offset_s
+        self.is_steady = True  # stamped, and sent whether or not anything changes
         self.heard_s: float | None = None
         self.stamp_ns = 0
         self.intervals_ns: deque[int] = deque(maxlen=_WINDOW)
@@ -47,14 +48,21 @@ class Health:
     """Rates, ages and warnings for a task's streams. `now_s` is always the steady clock."""
 
     def __init__(self, config: TaskConfig, simulated: bool) -> None:
-        cameras = [camera.topic for camera in config.cameras]
+        cameras = {camera.topic: camera.stamp_offset_s for camera in config.cameras}
         commands = config.robot.action_topics if config.robot.action_source == "commands" else ()
         self.topics = tuple(dict.fromkeys((*config.observation_topics, *commands)))
-        self._streams = {topic: _Stream(topic in cameras) for topic in self.topics}
+        self._streams = {
+            topic: _Stream(topic in cameras, cameras.get(topic, 0.0)) for topic in self.topics
+        }
         self._observed = config.observation_topics
         self._max_skew_ns = to_ns(config.observation.max_skew_s)
         self._simulated = simulated
         self._silence_s = _SIMULATED_SILENCE_S if simulated else _REAL_SILENCE_S
+
+    def set_steady(self, topic: str, is_steady: bool) -> None:
+        """Commands that are not steady may pause and need no stamps."""
+        if topic in self._streams:
+            self._streams[topic].is_steady = is_steady
 
     def add(self, arrival: Arrival, now_s: float) -> None:
         """Note a message of any topic."""
@@ -65,7 +73,12 @@ class Health:
         if arrival.lost_before:
             stream.lost += arrival.lost_before
             stream.incidents["lost"] = now_s, f"{arrival.lost_before} lost in transport"
-        stamp_ns = cdr_stamp_ns(arrival.data)
+        if not stream.is_steady:
+            if 0 < stream.stamp_ns < arrival.log_ns:
+                stream.intervals_ns.append(arrival.log_ns - stream.stamp_ns)
+            stream.stamp_ns = arrival.log_ns
+            return
+        stamp_ns = capture_ns(cdr_stamp_ns(arrival.data), stream.stamp_offset_s)
         if stamp_ns <= 0:
             if arrival.log_ns > 0:
                 stream.incidents["stamp"] = now_s, "a message has no stamp"
@@ -117,7 +130,7 @@ class Health:
     def _warnings(self, topic: str, stream: _Stream, now_s: float) -> dict[str, str]:
         if stream.heard_s is None:
             return {"silent": "nothing has arrived"}
-        if self._is_silent(stream, now_s):
+        if stream.is_steady and self._is_silent(stream, now_s):
             return {"silent": f"silent for {now_s - stream.heard_s:.1f} s"}
         warnings = {
             kind: text

@@ -32,6 +32,7 @@ class Take:
     markers_ns: list[int] = field(default_factory=list)
     scene_events: dict[str, int] = field(default_factory=dict)
     warnings: dict[tuple[str, str], str] = field(default_factory=dict)
+    heard: set[str] = field(default_factory=set)  # the topics that it has messages of
 
     def description(self) -> dict[str, Any]:
         named = [*self.scene_events.items(), *(("marker", stamp) for stamp in self.markers_ns)]
@@ -81,6 +82,7 @@ class Recorder:
             if self._topics[arrival.topic].latched:
                 self._latched[arrival.topic] = arrival
             if self.take is not None:
+                self.take.heard.add(arrival.topic)
                 self.take.writer.put(arrival)
 
     def watch(self, now_s: float) -> None:

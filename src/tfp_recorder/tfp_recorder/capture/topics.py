@@ -22,13 +22,13 @@ class StoredTopic:
     convert: Callable[[bytes], bytes] | None = None
 
 
-def compressing(topic: str, codec: str, quality: int) -> StoredTopic:
+def compressing(topic: str, codec: str, quality: int, bits: int | None = None) -> StoredTopic:
     """Store a raw camera as JPEG or PNG, under the name that image_transport would give it."""
 
     def convert(data: bytes) -> bytes:
         image = decode_cdr_image(data)
         header = image.header
-        rgb = decode_image(image)
+        rgb = decode_image(image, bits)
         return encode_compressed(stamp_ns(header.stamp), rgb, codec, header.frame_id, quality)
 
     return StoredTopic(f"{topic}/compressed", COMPRESSED_IMAGE, convert=convert)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tfp_core.bags import Bag
 from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, decode_cdr_image
 from tfp_core.bags.streams import resolve_streams
+from tfp_core.bags.video import messages_with_pictures
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image, prepare_image
@@ -47,8 +48,8 @@ def load_earlier(takes: Sequence[Path], config: TaskConfig) -> Earlier | None:
             with Bag(path) as bag:
                 topics = resolve_streams(bag, config, with_actions=False).cameras
                 for camera in config.cameras:
-                    for message in bag.messages([topics[camera.name]]):
-                        rgb = decode_image(bag.decode(message))
+                    for message in messages_with_pictures(bag, [topics[camera.name]]):
+                        rgb = decode_image(bag.decode(message), camera.bits)
                         images[camera.name] = prepare_image(rgb, camera)
                         break
         except (TfpError, OSError):
@@ -74,7 +75,7 @@ def make_tiles(
     for camera in config.cameras if view != "none" else ():
         try:
             kind = COMPRESSED_IMAGE if camera.compressed else IMAGE
-            rgb = decode_image(decode_cdr_image(frames[camera.topic], kind))
+            rgb = decode_image(decode_cdr_image(frames[camera.topic], kind), camera.bits)
         except (KeyError, TfpError) as error:
             cause = "no picture yet" if isinstance(error, KeyError) else error
             tiles.append(Tile(f"{camera.name}: {cause}", None))
