@@ -5,7 +5,19 @@ import subprocess
 import numpy as np
 import pytest
 
-from sample_takes import CONFIG, STATIC, frames, messages, ns, picture, ticks, write_take
+from sample_takes import (
+    COMMANDS,
+    CONFIG,
+    STATES,
+    STATIC,
+    frames,
+    joints,
+    messages,
+    ns,
+    picture,
+    ticks,
+    write_take,
+)
 from tfp_core.bags import Bag
 from tfp_core.config import load_config
 from tfp_training.cli import main
@@ -149,6 +161,21 @@ def test_terminal_escapes_in_a_takes_name_are_written_out(tmp_path, takes, capsy
     assert tfp("export", takes, "--out", tmp_path / "set\x1b[2J") == 0
     printed = "".join(capsys.readouterr())
     assert printed.count("\\x1b[2J") == 2 and "\x1b" not in printed
+
+
+def test_rows_from_before_the_first_command_get_no_invented_action(tmp_path, capsys):
+    def ramp(t):
+        return [t, 0.0]
+
+    states = joints(STATES, ticks(50, 2), move=ramp)
+    commands = joints(COMMANDS, [t for t in ticks(50, 2) if t >= 1], move=lambda t: ramp(t + 0.05))
+    take = write_take(tmp_path / "take", messages(2, states=states, commands=commands))
+    assert tfp("export", take, "--out", tmp_path / "set") == 0
+    assert "9 rows have no command" in capsys.readouterr().err
+    actions = pq.read_table(tmp_path / "set/data/chunk-000/file-000.parquet")["action"].to_pylist()
+    lift = np.array(actions)[:, 0]
+    np.testing.assert_allclose(lift[:9], np.arange(1, 10) / 10, atol=1e-6)
+    np.testing.assert_allclose(lift[10:20], np.arange(10, 20) / 10 + 0.05, atol=1e-6)
 
 
 def test_an_output_folder_is_never_overwritten(takes, capsys):

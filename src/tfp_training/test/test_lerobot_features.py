@@ -107,6 +107,14 @@ def test_steps_of_a_pose_are_not_taken_for_joint_commands(data, run):
     assert run().config.robot.action_source == "future_states"
 
 
+def test_steps_without_names_are_found_out_by_where_the_joints_went(data, run):
+    feature = {**vector(JOINTS), "names": ["actions"]}
+    data.set_column("action", feature, lambda e: (states(e, ahead=1) - states(e)).tolist())
+    done = run()
+    assert done.config.robot.action_source == "future_states" and "may hold steps" in done.printed
+    np.testing.assert_array_equal(done.episode(1).actions, states(1))
+
+
 def test_names_and_instructions_stay_text(data, run):
     data.features["observation.\x1b[2J"] = vector(["a"])
     done = run()

@@ -116,6 +116,24 @@ def test_a_fault_that_was_published_is_not_blamed_on_the_download(root, run, spo
     assert cause in done.printed and "download" not in done.printed.lower().replace(str(root), "")
 
 
+@pytest.mark.parametrize("files", [2, 3])
+def test_videos_may_be_in_a_folder_called_video(root, run, files):
+    DataSet(files, files).write(root)
+    (root / "videos").rename(root / "video")
+    run().assert_true()
+
+
+def test_episodes_that_lack_one_camera_can_be_kept_without_it(root, run, tmp_path, capsys):
+    data, wrist = DataSet(), "observation.images.wrist"
+    data.features[wrist], data.videos[wrist] = data.features[TOP], data.videos[TOP]
+    data.write(root)
+    next(root.rglob(f"{wrist}/episode_000001.mp4")).unlink()
+    done = run()
+    done.assert_true([0, 2])
+    assert "choose the others with --camera" in done.printed
+    Import(root, tmp_path / "all", capsys, "--camera", "top").assert_true()
+
+
 def test_a_camera_that_was_never_downloaded_is_left_out(root, run):
     data = DataSet()
     data.features["observation.images.wrist"] = data.features[TOP]

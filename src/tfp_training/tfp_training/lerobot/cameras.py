@@ -120,8 +120,9 @@ def _camera(source: Source, name: str, key: str) -> Camera:
 def _why_unusable(source: Source, camera: Camera) -> str:
     """A fault of the camera in every episode, which should not cost the other cameras."""
     if source.is_video(camera.key):
-        if not any(path.is_file() for path in source.layout.videos(camera.key)):
-            return "none of its videos is there."
+        paths = list(source.layout.videos(camera.key))
+        if not any(path.is_file() for path in paths):
+            return f"none of its videos is there, such as {paths[0]}."
         coded = {"depth_min", "depth_max"} <= camera.info.keys()
         if camera.is_depth and not coded and "16" not in str(camera.info.get("pix_fmt")):
             return "it is a depth video that does not state its range, so its scale is unknown."

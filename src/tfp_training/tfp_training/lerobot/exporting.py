@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -78,6 +78,25 @@ class _Exporter:
                 rgb = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
             yield rgb
 
+    def _actions(
+        self, path: Path, aligned: AlignedBag, times_ns: NDArray[np.int64], row_ns: int
+    ) -> NDArray[np.float32]:
+        """Every row needs one, so where none was recorded it is the state of one row later."""
+        episode = Episode(
+            path, "", "unknown", "", aligned.stamps_ns, {}, aligned.states,
+            aligned.action_stamps_ns, aligned.actions, unlabelled_ns=aligned.unlabelled_ns,
+        )  # fmt: skip
+        if self._config.robot.action_source == "future_states":
+            return episode.actions_at(times_ns + row_ns)[0]
+        actions, labelled = episode.actions_at(times_ns[:, None] + [0, -row_ns, row_ns])
+        known = labelled.any(axis=1, keepdims=True)
+        if missing := np.count_nonzero(~known):
+            self.notes.append(f"{path}: {missing} rows have no command, and get the next state.")
+        went = replace(
+            episode, action_stamps_ns=aligned.stamps_ns, actions=aligned.states, unlabelled_ns=()
+        )
+        return np.where(known, actions[:, 0], went.actions_at(times_ns + row_ns)[0])
+
     def _write(self, path: Path, take: TakeInfo, aligned: AlignedBag, spool: FrameSpool) -> None:
         rows, times_ns = _rows(aligned.stamps_ns, self._options.fps)
         elapsed_s = (times_ns - times_ns[0]) / NS_PER_S
@@ -90,17 +109,11 @@ class _Exporter:
         self.drift_s = max(
             self.drift_s, np.abs(elapsed_s - np.arange(len(rows)) / self.sink.fps).max()
         )
-        episode = Episode(
-            path, "", take.origin, "", aligned.stamps_ns, {}, aligned.states,
-            aligned.action_stamps_ns, aligned.actions,
-        )  # fmt: skip
-        if self._config.robot.action_source == "future_states":
-            times_ns = times_ns + NS_PER_S // self.sink.fps  # or the action would equal the state
         self.sink.add_episode(
             take.instruction or self._config.instruction or self._config.name,
             {
                 "observation.state": aligned.states[rows],
-                "action": episode.actions_at(times_ns)[0],
+                "action": self._actions(path, aligned, times_ns, NS_PER_S // self.sink.fps),
                 STAMP_COLUMN: aligned.stamps_ns[rows],
             },
             {
@@ -122,7 +135,8 @@ class _Exporter:
                 return
             take = bag.take or TakeInfo.for_task(self._config, origin="unknown", source="imported")
             take = take.updated(outcome=current_outcome(take.outcome, read_annotations(path)))
-            self.notes += [f"{path}: {warning}" for warning in aligned.warnings]
+            findings = (*aligned.warnings, *aligned.faults, *aligned.advice)
+            self.notes += [f"{path}: {warning}" for warning in dict.fromkeys(findings)]
             self._write(path, take, aligned, spool)
 
 
@@ -133,7 +147,7 @@ def export_takes(
     options: ExportOptions,
     progress: Callable[[int], None],
 ) -> Exported:
-    """Write the takes that training would use. `out` appears only once it is whole."""
+    """Write the whole, successful demonstrations. `out` appears only once it is whole."""
     check_include(options.include)
     with new_folder(out) as folder:
         exporter = _Exporter(folder, config, options)

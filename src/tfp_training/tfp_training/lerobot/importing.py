@@ -22,7 +22,7 @@ from tfp_core.config import ObservationConfig, TaskConfig, validate
 from tfp_core.errors import TfpError, printable
 from tfp_core.sensing.stamps import NS_PER_S, to_s
 from tfp_training.data.folders import new_folder
-from tfp_training.inspection.draft import config_text, input_size, plain_name
+from tfp_training.inspection.draft import REAL_TAKES, config_text, input_size, plain_name
 from tfp_training.lerobot.cameras import choose_cameras
 from tfp_training.lerobot.files import MissingFile
 from tfp_training.lerobot.joints import Joints, Vector, find_joints
@@ -37,6 +37,7 @@ _RATE_TOLERANCE = 0.05
 _STATES, _COMMANDS, _OTHER_ACTIONS = "joint_states", "joint_commands", "source_actions"
 _MOST_LISTED = 20
 _UNFINISHED_DOWNLOAD = "If a download stopped early, finish it and import again."
+_FEWER_CAMERAS = "To keep episodes that lack one camera's video, choose the others with --camera."
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,15 @@ def _time_notes(source: Source, takes: list[_Take], fps: float | None) -> list[s
             "takes use the true rate."
         )
     return notes
+
+
+def _are_not_positions(joints: Joints, takes: list[_Take]) -> bool:
+    """Whether, in most takes, most joints went elsewhere than the actions said."""
+
+    def astray(take: _Take) -> int:
+        return sum(len(problem.joints) for problem in take.problems if problem.kind == "unrelated")
+
+    return sum(2 * astray(take) > len(joints.policy_joints) for take in takes) > len(takes) / 2
 
 
 def _label_warnings(takes: list[_Take]) -> list[str]:
@@ -233,7 +243,7 @@ class _Importer:
         problems = self._check_labels(stamps[: row + 1], vectors)
         return _Take(episode.index, episode.instruction, row + 1, span_s, measured, problems)
 
-    def settings(self, takes: list[_Take]) -> dict[str, Any]:
+    def settings(self, takes: list[_Take], from_commands: bool) -> dict[str, Any]:
         period_s = round(1 / _rate_hz(self._source, takes), 3)
         return {
             "format": 1,
@@ -243,7 +253,7 @@ class _Importer:
             "holds_s": list(self._known[0].holds_s) if self._known else [],
             "robot": {
                 "joints": self.joints.policy_joints,
-                "action_source": "commands" if self.joints.commands else "future_states",
+                "action_source": "commands" if from_commands else "future_states",
             },
             "cameras": [
                 {"name": c.name, "topic": f"camera/{c.name}/image_raw", "size": input_size(*c.size)}
@@ -283,7 +293,7 @@ def import_dataset(
                 shutil.rmtree(path, ignore_errors=True)
                 skipped.append(f"Skipped episode {entry.index}: {error}")
                 if isinstance(error, MissingFile):
-                    advice = [_UNFINISHED_DOWNLOAD]
+                    advice = [_UNFINISHED_DOWNLOAD, *[_FEWER_CAMERAS] * (len(importer.cameras) > 1)]
             progress(number + 1)
         if not takes:
             head = f"{source.root}: none of its {len(source)} episodes can be imported."
@@ -295,12 +305,19 @@ def import_dataset(
         notes = _time_notes(source, takes, options.fps) + importer.joints.notes
         if (count := len({take.instruction for take in takes})) > 1:
             notes.append(f"The takes have {count} instructions, and the config has the first.")
-        settings = importer.settings(takes)
+        from_commands = importer.joints.commands is not None
+        if _are_not_positions(importer.joints, takes):
+            from_commands = False
+            notes.append(
+                f"The joints did not go where {importer.joints.commands} says, so it may hold "
+                "steps or speeds, and the config learns from future states."
+            )
+        settings = importer.settings(takes, from_commands)
         validate(TaskConfig, settings, source.root)
         comments = [*map(printable, ["Written by `tfp import`.", *notes, *importer.camera_notes])]
         name = f"{importer.name}.yaml"
         (folder / name).write_text(
-            config_text({"extends": "real_takes", **settings}, comments), "utf-8"
+            config_text({"extends": REAL_TAKES, **settings}, comments), "utf-8"
         )
     warnings = [
         *importer.camera_notes,

@@ -82,6 +82,8 @@ class Layout:
             key: list(dict.fromkeys(filter(None, (info.get(key), *usual))))
             for key, usual in _USUAL_PATHS.items()
         }
+        videos = self._templates["video_path"]  # by hand, the folder is often made as video/
+        videos += [path.replace("s/", "/", 1) for path in videos if path.startswith("videos/")]
         for templates in self._templates.values():
             self.inside(templates[0])
         self._videos: dict[str, dict[Path, list[Entry]]] = {}
