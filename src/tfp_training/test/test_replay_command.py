@@ -103,10 +103,10 @@ def test_json_holds_the_runners_own_answers_and_marks_each_take(replay, checkpoi
 
 
 def test_held_out_judges_only_the_takes_that_were_not_trained_on(replay, data):
-    result = replay(data, "--held-out", "--json")
+    assert "was trained on all 1" in replay(data, "--held-out", status=2)  # the other one failed
+    result = replay(data, "--held-out", "--include", "failed", "--json")
     assert [episode["path"] for episode in result["episodes"]] == [str(data / "second")]
     assert result["summary"]["trained_on"] is None
-    assert "was trained on all 1" in replay(data / "first", "--held-out", status=2)
     assert "flatter the policy" in replay(data / "first")
 
 
@@ -221,6 +221,7 @@ def test_another_config_may_change_topics_but_not_inputs(replay, tmp_path):
         (["--clock-scale", "nan"], "positive number"),
         (["--recorded-stamps"], "holds no memory_state"),
         (["--recorded-stamps", "--schedule", "5hz"], "Give only one"),
+        (["--include", "failed"], "is for --held-out"),
         (["no_such_bag"], "no_such_bag"),
     ],
 )

@@ -48,14 +48,21 @@ def command(
     device: options.Device = "cpu",
     as_json: options.AsJson = False,
     held_out: Annotated[
-        bool, typer.Option("--held-out", help="Judge only the takes that it was not trained on.")
+        bool,
+        typer.Option("--held-out", help="Judge only takes that are fit to train on, and were not."),
     ] = False,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(help=f"With --held-out, also judge: {', '.join(INCLUDABLE)}. Repeatable."),
+    ] = None,
 ) -> None:
     """Judge a checkpoint offline: its action error and its timing on recorded takes."""
     if schedule is not None and schedule not in SCHEDULES:
         raise TfpError(f"There is no schedule '{schedule}'. {suggest(schedule, SCHEDULES)}")
     if schedule and recorded_stamps:
         raise TfpError("--schedule and --recorded-stamps both choose the frames. Give only one.")
+    if include and not held_out:
+        raise TfpError("--include is for --held-out. Without that, every take is replayed.")
     if report:
         report = expand_home(report)
         check_report_path(report)
@@ -66,8 +73,10 @@ def command(
     runtime = make_runtime(loaded, device=device)
     runner = Runner(loaded, seed, clock_scale, fixed_dt, clear_memory, runtime)
     bags = find_bags(paths)
+    # A take that training refused was not trained on, but says nothing of how well the policy does.
+    kinds = (include or ()) if held_out else INCLUDABLE
     with progress("Reading", len(bags)) as update:
-        dataset = load_dataset(bags, config, INCLUDABLE, lambda done, _: update(done, ""))
+        dataset = load_dataset(bags, config, kinds, lambda done, _: update(done, ""), vet=held_out)
 
     passed_over = set(loaded.info.trained_on if held_out else ())
     episodes = [episode for episode in dataset.episodes if episode.fingerprint not in passed_over]
