@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
@@ -11,12 +11,14 @@ from tfp_core.bags import Bag, BagMessage
 from tfp_core.bags.definitions import full_type
 from tfp_core.bags.encode import encode_compressed, encode_image
 from tfp_core.bags.streams import resolve_streams
+from tfp_core.bags.video import messages_with_pictures
 from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
-from tfp_core.sensing.stamps import cdr_stamp_ns
+from tfp_core.sensing.stamps import capture_ns, cdr_stamp_ns, to_ns
 
 _OFFSET_SAMPLES = 100
+_LONGEST_LEAD_NS = to_ns(1.0)  # a frame that is older on arrival has another clock
 
 
 class Cue(NamedTuple):
@@ -28,7 +30,7 @@ class Cue(NamedTuple):
 def _clock_offset_ns(bag: Bag, topics: list[str]) -> int:
     """From log times to the stamps' clock, by the stream that arrives soonest after capture."""
     offsets: dict[str, list[int]] = {topic: [] for topic in topics}
-    for message in bag.messages(topics):
+    for message in messages_with_pictures(bag, topics):
         if (stamp_ns := cdr_stamp_ns(message.data)) > 0:
             offsets[message.topic].append(stamp_ns - message.log_time_ns)
         if len(offsets[topics[0]]) >= _OFFSET_SAMPLES:
@@ -57,9 +59,20 @@ def cues(path: Path, config: TaskConfig) -> Iterator[Cue]:
         topics = dict(zip(recorded, config.observation_topics, strict=True))
         cameras = {camera.topic: camera for camera in config.cameras}
         offset_ns, clock_ns = _clock_offset_ns(bag, recorded), 0
-        for message in bag.messages(recorded):
+        for message in messages_with_pictures(bag, recorded):
             topic, data = topics[message.topic], message.data
             if topic in cameras:
                 data = _as_the_config_expects(bag, message, cameras[topic])
             clock_ns = max(clock_ns, message.log_time_ns + offset_ns)
             yield Cue(clock_ns, topic, data)
+
+
+def start_ns(every: Iterable[Cue], config: TaskConfig) -> int:
+    """When to begin the episode. It uses no frame that was captured before then."""
+    reference, first_ns = config.cameras[0], 0
+    for cue in every:
+        first_ns = first_ns or cue.clock_ns
+        if cue.topic == reference.topic:
+            captured_ns = capture_ns(cdr_stamp_ns(cue.data), reference.stamp_offset_s)
+            return captured_ns if 0 < first_ns - captured_ns <= _LONGEST_LEAD_NS else first_ns
+    return first_ns
