@@ -49,9 +49,9 @@ def _cpu_s(pid: int) -> float:
 def _graph(checkpoint: Checkpoint, device: str, threads: int) -> Iterator[tuple[Caller, int]]:
     """The policy node under `policy/` and the echo under `echo/`. Yields a caller and a pid."""
     namespace, path = f"/tfp_bench_{os.getpid()}", str(checkpoint.path)
-    spec = NodeSpec(
-        PACKAGE, "policy", "policy", {"checkpoint": path, "device": device, "threads": threads}
-    )
+    settings = {"checkpoint": path, "device": device, "threads": threads}
+    # The graph is isolated, and only the benchmark subscribes to the chunks.
+    spec = NodeSpec(PACKAGE, "policy", "policy", {**settings, "allow_simulated_checkpoint": True})
     echo = [sys.executable, "-m", "tfp_policy.bench.echo", path, "--ros-args", "-r"]
     with ExitStack() as stack:
         os.environ.update(isolated_environment(claim_sim_domain(stack)))
