@@ -263,20 +263,6 @@ def _command_spikes(
     return [LabelProblem("jump", tuple(found), text, serious=True)]
 
 
-def commands_on(
-    grid_ns: NDArray[np.int64], stamps_ns: NDArray[np.int64], commands: NDArray[np.floating]
-) -> NDArray[np.float64]:
-    """Commands (M, J) on a grid, with NaN before a joint's first one and after the last of all."""
-    gridded = np.full((len(grid_ns), commands.shape[1]), np.nan)
-    for index, command in enumerate(commands.T):
-        if (given := np.isfinite(command)).any():
-            times_ns, values = coverage.standing(stamps_ns[given], command[given])
-            during = (grid_ns >= times_ns[0]) & (grid_ns <= stamps_ns[-1])
-            column = following.resample(grid_ns, times_ns, values[:, None])[:, 0]
-            gridded[during, index] = column[during]
-    return gridded
-
-
 def label_problems(
     stamps_ns: NDArray[np.int64],
     states: NDArray[np.floating],
@@ -303,7 +289,7 @@ def label_problems(
     if len(grid_ns) < _FEWEST_STEPS:
         return problems
     went = following.resample(grid_ns, stamps_ns, states)
-    told = commands_on(grid_ns, command_stamps_ns, commands)
+    told = coverage.commands_on(grid_ns, command_stamps_ns, commands)
     for span in spans:
         told[(grid_ns > span.first_ns) & (grid_ns < span.last_ns), span.joint] = np.nan
     large = reach(went)

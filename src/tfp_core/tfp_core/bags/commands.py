@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tfp_core.bags.track import Track, admit_stamps
 from tfp_core.bags.trajectories import Plan, followed_paths
 from tfp_core.errors import TfpError
-from tfp_core.sensing.stamps import bag_clock_ns, stamp_ns
+from tfp_core.sensing.stamps import stamp_ns
 
 _MOST_VALUES = 1000
 _MOST_GROUPS = 256
@@ -58,7 +58,7 @@ def _on_state_clock(logs_ns: NDArray[np.int64], states: Sequence[Track]) -> NDAr
         return logs_ns
     order = np.argsort(base.log_times_ns, kind="stable")
     known_ns = base.log_times_ns[order]
-    leads_ns = bag_clock_ns(base.stamps_ns.tolist(), base.log_times_ns.tolist())[order] - known_ns
+    leads_ns = base.stamps_ns[order] - known_ns
     drifts_ns = np.interp(logs_ns - known_ns[0], known_ns - known_ns[0], leads_ns - leads_ns[0])
     stamps_ns = logs_ns + leads_ns[0] + np.rint(drifts_ns).astype(np.int64)
     if base.rewound:  # what came later belongs to another pass

@@ -75,7 +75,7 @@ def fit_line(state: NDArray[np.float64], command: NDArray[np.float64]) -> Line:
         return Line(1.0, float(np.median(state - command)), 0.0)
     size = float(np.std(state) / np.std(command))
     if len(np.unique(command)) < len(command) / 5:  # steps, whose ends say more than the way there
-        size = float(travel(state) / max(travel(command), np.ptp(command) / 2))
+        size = float(travel(state) / max(travel(command), np.ptp(command) / 2)) or size
     units = [*_UNITS, *(1 / unit for unit in _UNITS)]
     size = next((unit for unit in units if abs(size / unit - 1) < 0.05), size)
     scale = math.copysign(size, np.cov(state, command)[0, 1])

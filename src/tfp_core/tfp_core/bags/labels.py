@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import coverage, following, pairing
-from tfp_core.bags.agreement import LabelProblem, commands_on, label_problems
+from tfp_core.bags.agreement import LabelProblem, label_problems
 from tfp_core.bags.holds import Motion
 from tfp_core.bags.tracks import Track, Tracks
 from tfp_core.errors import TfpError
@@ -60,7 +60,7 @@ def _fill_from_states(
     """Label a joint that alone lacks commands by where it went, as far ahead as the others lead."""
     stamps_ns, positions = labels
     grid_ns = following.time_grid(states[0])
-    went, told = following.resample(grid_ns, *states), commands_on(grid_ns, *commands)
+    went, told = following.resample(grid_ns, *states), coverage.commands_on(grid_ns, *commands)
     _, lag_s = following.find_lag(grid_ns, went, told)
     later = following.resample(stamps_ns + to_ns(lag_s), *states)
     for span in spans:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_core.bags.coverage import standing
+from tfp_core.bags.coverage import Series, standing
 from tfp_core.bags.streams import Streams
 from tfp_core.bags.tracks import Track, Tracks
 from tfp_core.errors import TfpError
@@ -189,9 +189,6 @@ def command_samples(
         rows, columns = np.searchsorted(stamps, own.stamps_ns), [*map(joints.index, own.names)]
         commands[np.ix_(rows, columns)] = own.values
     return stamps, commands
-
-
-Series = tuple[NDArray[np.int64], NDArray[np.floating]]  # of one joint
 
 
 def _state_series(states: Sequence[Track], joints: Sequence[str]) -> list[Series]:

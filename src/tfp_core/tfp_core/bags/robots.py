@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import following
-from tfp_core.bags.agreement import commands_on
+from tfp_core.bags.coverage import commands_on
 from tfp_core.bags.tracks import Track, Tracks
 from tfp_core.bags.travel import reach
 from tfp_core.sensing.joints import names_on

@@ -20,7 +20,7 @@ from tfp_training.data.decoding import decode_bag
 from tfp_training.data.episode import Episode
 
 # Raise this whenever the same bag and config would give other arrays.
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 
 _SUFFIX = ".episode"
 _KEEP_DAYS = {_SUFFIX: 30, PARTIAL_SUFFIX: 1}
