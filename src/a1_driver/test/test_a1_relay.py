@@ -132,3 +132,10 @@ def test_the_relay_stands_alone_on_python_3_8_and_calls_no_vendor_service():
     # That service disables the motors and rewrites their zeros.
     for path in Path(relay.__file__).parents[1].rglob("*.py"):
         assert "function_frame" not in path.read_text()
+
+
+def test_an_unexpected_error_in_the_relay_does_not_end_the_hold(desk, monkeypatch):
+    desk.in_motion()
+    monkeypatch.setattr(desk.bridge.gate, "command", lambda *_: 1 / 0)
+    desk.assert_holds()
+    assert desk.controller.state == "fault" and "division by zero" in desk.controller.reason

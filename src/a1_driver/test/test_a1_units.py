@@ -3,7 +3,11 @@
 import math
 
 import pytest
+import rclpy
+from rclpy.parameter import Parameter
 
+from a1_driver.driver_node import _with_guard_parameters
+from a1_driver.relay.__main__ import main as relay
 from a1_driver.rig import Rig, load_rig
 from tfp_core.errors import TfpError
 
@@ -67,3 +71,22 @@ def test_every_guard_refuses_its_usual_value_in_a_smaller_unit(key, tmp_path):
 def test_the_refusal_gives_the_value_that_was_meant(key, typed, advice, tmp_path):
     with pytest.raises(TfpError, match=f"{key}.*{advice}"):
         load(tmp_path, key, typed)
+
+
+def test_a_guard_given_as_a_node_parameter_has_the_same_range():
+    context, typed = rclpy.Context(), [Parameter("feedback_timeout_s", value=250)]
+    rclpy.init(context=context)
+    node = rclpy.create_node("a1_driver", context=context, parameter_overrides=typed)
+    try:
+        with pytest.raises(TfpError, match=r"feedback_timeout_s.*milliseconds"):
+            _with_guard_parameters(node, RIG)
+    finally:
+        node.destroy_node()
+        context.shutdown()
+
+
+def test_the_relay_refuses_a_lease_in_milliseconds(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["relay", "--lease", "50"])
+    with pytest.raises(SystemExit):
+        relay()
+    assert "seconds, not milliseconds" in capsys.readouterr().err

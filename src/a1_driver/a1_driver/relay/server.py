@@ -48,7 +48,7 @@ class Server:
                     raise ValueError("no greeting came")
             except ConnectionError:
                 self._hang_up("the driver disconnected")
-            except (KeyError, TypeError, ValueError, OverflowError) as error:
+            except Exception as error:  # noqa: BLE001 (no error may end the hold)
                 self._hang_up(f"the relay refused a message: {error}")
         self._accept(now_s)
         self._bridge.tick(now_s)
