@@ -14,6 +14,7 @@ from sample_takes import (
     picture,
     pose,
     ticks,
+    write_foreign,
     write_take,
 )
 from tfp_core.bags.annotations import set_outcome
@@ -70,6 +71,18 @@ def test_a_simulated_picture_is_frozen_only_if_the_arm_moves(tmp_path):
         return assess(tmp_path / str(start_s), messages(wrist=wrist), origin="simulated").redo
 
     assert (stuck(1.5, 4.5), stuck(0.5, 1.5)) == (False, True)
+
+
+def test_a_simulated_arm_may_move_a_little_out_of_view(tmp_path):
+    wrist = frames(WRIST, ticks(10), draw=lambda t: picture(max(t, 0.9)))
+    assert assess(tmp_path, messages(wrist=wrist), origin="simulated").problems == []
+
+
+def test_a_camera_that_another_recorder_found_late_is_only_noted(tmp_path):
+    rows = messages(wrist=frames(WRIST, ticks(10)[8:]))
+    report = assess_take(write_foreign(tmp_path / "bag", "mcap", rows))
+    assert (report.problems, report.redo) == ([f"{WRIST}: a gap of 0.80 s at 0.0 s"], False)
+    assert assess(tmp_path, rows).redo
 
 
 def test_few_lost_messages_are_noted_and_many_spoil_the_take(tmp_path):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tfp_core.bags.track import Track, admit_stamps
 from tfp_core.bags.trajectories import Plan, followed_paths
 from tfp_core.errors import TfpError
+from tfp_core.sensing.joints import LARGEST_POSITION
 from tfp_core.sensing.stamps import stamp_ns
 
 _MOST_VALUES = 1000
@@ -36,6 +37,12 @@ class _Group:
         self.contents.append(content)
 
 
+def _numbers(values: Any) -> NDArray[np.float64]:
+    """With NaN for what is no position."""
+    numbers = np.array(values, np.float64)
+    return np.where(np.abs(numbers) < LARGEST_POSITION, numbers, np.nan)
+
+
 def _plan(message: Any) -> Plan:
     points, width = message.points, len(message.joint_names)
     due_ns = np.array([stamp_ns(point.time_from_start) for point in points], np.int64)
@@ -43,9 +50,9 @@ def _plan(message: Any) -> Plan:
         raise TfpError("its points have no position for each name.")
     if (np.diff(due_ns, prepend=-1) <= 0).any():
         raise TfpError("its points' time_from_start does not increase.")
-    positions = np.array([point.positions for point in points]).reshape(len(points), width)
+    positions = _numbers([point.positions for point in points]).reshape(len(points), width)
     if points and all(len(point.velocities) == width for point in points):
-        velocities = np.array([point.velocities for point in points])
+        velocities = _numbers([point.velocities for point in points])
         if np.isfinite(velocities).all() and np.isfinite(positions).all():
             return Plan(due_ns, positions, velocities)
     return Plan(due_ns, positions, None)
@@ -106,9 +113,9 @@ class CommandLog:
             start = message.layout.data_offset if hasattr(message, "layout") else 0
             given, values = (), np.atleast_1d(message.data)[start:]
         names = self._names(given, len(values))
-        if not np.isfinite(values).any():
+        if np.isnan(values := _numbers(values)).all():
             raise TfpError("it has no finite position for each name.")
-        self._groups[names].add(stamp, log_time_ns, np.array(values, np.float64))
+        self._groups[names].add(stamp, log_time_ns, values)
 
     def _measured(
         self, states: Sequence[Track], names: Sequence[str], at_ns: int
@@ -140,7 +147,7 @@ class CommandLog:
             counts, due_ns = [len(own) for own in times], np.concatenate(times)
             stamps, logs = (np.repeat(start, counts) + due_ns for start in (stamps, logs))
         values = np.vstack([np.empty((0, len(names))), *contents])
-        return (stamps, logs, np.where(np.isfinite(values), values, np.nan)), refused, rewound
+        return (stamps, logs, values), refused, rewound
 
     def track(self, states: Sequence[Track]) -> Track | None:
         """All the messages as one track, or None if there was none."""

@@ -110,16 +110,19 @@ def _judge_stream(
     start_ns = min(first_ns, starts[len(starts) // 2])
     end_ns = max(last_ns, ends[len(ends) // 2] if len(ends) > 2 else ends[-1])
     stamps = np.concatenate([[start_ns], track.stamps_ns, [end_ns]])
-    worst = int(np.diff(stamps).argmax())
-    gap_s = to_s(int(stamps[worst + 1] - stamps[worst]))
+    gaps_ns = np.diff(stamps)
     rate_hz = (len(track) - 1) / to_s(last_ns - first_ns) if len(track) > 1 else None
-    if not may_pause and gap_s > max(GAP_NOTED_S, 3 * to_s(track.period_ns)):
-        at_s = to_s(int(stamps[worst]) - start_ns)
-        report.note(f"{track.topic}: a gap of {gap_s:.2f} s at {at_s:.1f} s", gap_s > GAP_REDO_S)
+    for at in () if may_pause else (0, 1 + int(gaps_ns[1:].argmax())):
+        gap_s, at_s = to_s(int(gaps_ns[at])), to_s(int(stamps[at]) - start_ns)
+        # Other recorders do not wait for every topic, and the episode then just starts later.
+        is_spoilt = gap_s > GAP_REDO_S and (at > 0 or report.take is not None)
+        if gap_s > max(GAP_NOTED_S, 3 * to_s(track.period_ns)):
+            report.note(f"{track.topic}: a gap of {gap_s:.2f} s at {at_s:.1f} s", is_spoilt)
     if track.refused.total() > LOST_REDO_FRACTION * len(track):
         report.note(f"{track.topic}: many of its stamps are unusable", redo=True)
+    longest_s = to_s(int(gaps_ns.max()))
     return StreamReport(
-        track.topic, role, rate_hz, gap_s, refused=dict(track.refused), joints=track.names
+        track.topic, role, rate_hz, longest_s, refused=dict(track.refused), joints=track.names
     )
 
 
@@ -130,7 +133,9 @@ def _judge_streams(report: TakeReport, tracks: Tracks, labels: Labels | None) ->
     # Commands may come only on a change. In our own takes, motion without them can be redone.
     problems = labels.problems if labels and report.take else ()
     unlabelled = {name for p in problems if p.kind == "coverage" for name in p.joints}
-    clocks = [track for track in in_step if any(track is t for t in tracks.observed)]
+    # A trajectory may reach beyond the recording's end, which leaves no gap in the others.
+    end_ns = max((int(t.stamps_ns[-1]) for t in tracks.observed if len(t)), default=2**62)
+    clocks = [t for t in in_step if to_s(int(t.stamps_ns[-1]) - end_ns) < GAP_NOTED_S]
     roles = {"camera": [*tracks.cameras.values()], "state": tracks.states, "action": tracks.actions}
     for role, track in [(role, t) for role, group in roles.items() for t in group if len(t)]:
         may_pause = role == "action" and unlabelled.isdisjoint(track.names)

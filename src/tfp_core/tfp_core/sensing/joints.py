@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,13 +12,15 @@ from numpy.typing import NDArray
 
 from tfp_core.errors import TfpError
 
+LARGEST_POSITION = 1e15  # anything beyond is a sentinel or damage, and counts as not finite
+
 
 def named_positions(message: Any) -> dict[str, float]:
     """The finite positions of a `JointState`. Empty if its names and positions do not pair up."""
     if len(message.name) != len(message.position):
         return {}
     pairs = zip(message.name, message.position, strict=True)
-    return {name: float(value) for name, value in pairs if math.isfinite(value)}
+    return {name: float(value) for name, value in pairs if abs(value) < LARGEST_POSITION}
 
 
 @functools.lru_cache(maxsize=256)
