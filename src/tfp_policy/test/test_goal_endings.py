@@ -149,16 +149,19 @@ def test_a_robot_that_starts_to_listen_gets_no_chunk_of_a_simulated_checkpoint(m
 
 
 def test_the_result_arrives_where_concluding_a_goal_sets_an_empty_one(make, monkeypatch):
-    """That is what rclpy 7.1.8 and 7.1.9 do: ros2/rclpy#1598."""
-    update = ServerGoalHandle._update_state
+    """As rclpy 7.1.8 and 7.1.9 do (ros2/rclpy#1598), under the executor that the node runs on."""
+    events = pytest.importorskip("rclpy.experimental", reason="only newer releases have the fault")
+    monkeypatch.setattr("policy_bench.SingleThreadedExecutor", events.EventsExecutor)
+    succeed = ServerGoalHandle.succeed
 
-    def update_and_answer(handle, event):
-        update(handle, event)
-        if not handle.is_active:
-            empty = RunEpisode.Impl.GetResultService.Response(status=handle.status)
-            handle._action_server._result_futures[bytes(handle.goal_id.uuid)].set_result(empty)
+    def succeed_and_answer(handle, response=None):
+        succeed(handle)
+        answer = RunEpisode.Impl.GetResultService.Response(
+            status=handle.status, result=response or RunEpisode.Result()
+        )
+        handle._action_server._result_futures[bytes(handle.goal_id.uuid)].set_result(answer)
 
-    monkeypatch.setattr(ServerGoalHandle, "_update_state", update_and_answer)
+    monkeypatch.setattr(ServerGoalHandle, "succeed", succeed_and_answer)
     bench = make()
     bench.start(max_duration_s=3.0)
     bench.observe(0.0)
