@@ -88,7 +88,7 @@ class _Exporter:
         )  # fmt: skip
         if self._config.robot.action_source == "future_states":
             return episode.actions_at(times_ns + row_ns)[0]
-        actions, labelled = episode.actions_at(times_ns[:, None] + [0, -row_ns, row_ns])
+        actions, labelled = episode.actions_at(times_ns[:, None] + row_ns * np.array([0, -1, 1]))
         known = labelled.any(axis=1, keepdims=True)
         if missing := np.count_nonzero(~known):
             self.notes.append(f"{path}: {missing} rows have no command, and get the next state.")
