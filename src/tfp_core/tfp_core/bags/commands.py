@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -124,7 +125,7 @@ class CommandLog:
         found: dict[str, float] = {}
         for state in sorted(states, key=lambda state: state.likeness(self._topic)):
             if len(state):
-                row = state.values[max(np.searchsorted(state.stamps_ns, at_ns, "right") - 1, 0)]
+                row = state.values[max(bisect_right(state.stamps_ns, at_ns) - 1, 0)]
                 found.update(zip((n.rpartition("/")[2] for n in state.names), row, strict=True))
                 found.update(zip(state.names, row, strict=True))
         return np.array([found.get(name, np.nan) for name in names])
@@ -143,7 +144,8 @@ class CommandLog:
         stamps, logs, contents = stamps[rows], logs[rows], [group.contents[row] for row in rows]
         if are_plans and contents:
             measured = functools.partial(self._measured, states, names)
-            times, contents = zip(*followed_paths(stamps.tolist(), contents, measured), strict=True)
+            paths = followed_paths(stamps.tolist(), contents, measured)
+            times, contents = [path[0] for path in paths], [path[1] for path in paths]
             counts, due_ns = [len(own) for own in times], np.concatenate(times)
             stamps, logs = (np.repeat(start, counts) + due_ns for start in (stamps, logs))
         values = np.vstack([np.empty((0, len(names))), *contents])
@@ -156,16 +158,17 @@ class CommandLog:
         names = tuple(dict.fromkeys(name for own in self._groups for name in own))
         stamped = {own: any(group.stamps_ns) for own, group in self._groups.items()}
         parts = {own: self._rows(own, not stamped[own], states) for own in self._groups}
-        every = [np.concatenate([rows[at] for rows, _, _ in parts.values()]) for at in (0, 1)]
-        stamps, firsts = np.unique(every[0], return_index=True)
+        every_stamp = np.concatenate([rows[0] for rows, _, _ in parts.values()])
+        every_log = np.concatenate([rows[1] for rows, _, _ in parts.values()])
+        stamps, firsts = np.unique(every_stamp, return_index=True)
         values = np.full((len(stamps), len(names)), np.nan)
         for own, ((own_stamps, _, own_values), _, _) in parts.items():
-            place = np.ix_(np.searchsorted(stamps, own_stamps), [names.index(n) for n in own])
+            place = np.searchsorted(stamps, own_stamps)[:, None], [names.index(n) for n in own]
             values[place] = np.where(np.isnan(own_values), values[place], own_values)
         return Track(
             self._topic,
             stamps,
-            every[1][firsts],
+            every_log[firsts],
             np.arange(len(stamps)),
             names,
             values,

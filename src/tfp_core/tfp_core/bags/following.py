@@ -75,7 +75,7 @@ def fit_line(state: NDArray[np.float64], command: NDArray[np.float64]) -> Line:
         return Line(1.0, float(np.median(state - command)), 0.0)
     size = float(np.std(state) / np.std(command))
     if len(np.unique(command)) < len(command) / 5:  # steps, whose ends say more than the way there
-        size = float(travel(state) / max(travel(command), np.ptp(command) / 2)) or size
+        size = float(travel(state) / np.maximum(travel(command), np.ptp(command) / 2)) or size
     units = [*_UNITS, *(1 / unit for unit in _UNITS)]
     size = next((unit for unit in units if abs(size / unit - 1) < 0.05), size)
     scale = math.copysign(size, np.cov(state, command)[0, 1])
@@ -112,7 +112,7 @@ def find_lag(
     weights = np.minimum(travel(states) / reach(states), 0.3) ** 2 + 1e-12
     moving = weights > 0.05 * weights.max()
     states, commands, weights = states[:, moving], commands[:, moving], weights[moving]
-    unexplained = 1 - np.array([fits(states, delayed(commands, lag)) for lag in lags])
+    unexplained = 1 - np.array([fits(states, delayed(commands, lag)) for lag in lags.tolist()])
     # A geometric mean, so that a joint which fits at no lag hides nothing.
     misfits = np.exp(np.average(np.log(unexplained + _NOISE), axis=1, weights=weights))
     best = misfits.argmin()

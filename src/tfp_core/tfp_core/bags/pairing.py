@@ -187,7 +187,7 @@ def command_samples(
     for track in actions:
         own = track.renamed({name: name for name in joints})
         rows, columns = np.searchsorted(stamps, own.stamps_ns), [*map(joints.index, own.names)]
-        commands[np.ix_(rows, columns)] = own.values
+        commands[rows[:, None], columns] = own.values
     return stamps, commands
 
 

@@ -110,7 +110,9 @@ def motion_lag(camera: Track, seen: Seen, states: Sequence[Track]) -> tuple[floa
     if not rows.any() or not states:
         return None
     blurred = [cv2.GaussianBlur(t.astype(np.float32), (0, 0), 1).ravel() for t in seen.thumbnails]
-    misfits = _misfits(camera.stamps_ns[rows], np.stack(blurred)[camera.indices[rows]], states)
+    misfits = _misfits(
+        camera.stamps_ns[rows], np.array(blurred, np.float32)[camera.indices[rows]], states
+    )
     if misfits is None or (best := misfits.min()) > _WORST_MISFIT:
         return None
     if misfits.argmin() in (0, len(misfits) - 1):  # no minimum, only a slope

@@ -129,8 +129,8 @@ def _name_commands(tracks: Tracks, found: Sequence[Track], streams: Streams) -> 
                 "robot.commands.joints."
             )
             tracks.leave_out(track.topic, cause, len(track))
-    usable = [own for track in found if (own := named.get(track.topic)) is not None and own.names]
-    return [in_state_units(track, streams.commands) for track in usable]
+    usable = [named[track.topic] for track in found if track.topic in named]
+    return [in_state_units(track, streams.commands) for track in usable if track.names]
 
 
 def read_tracks(
