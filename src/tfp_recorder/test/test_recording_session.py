@@ -42,7 +42,7 @@ def record_two_takes(terminal):
     for number in (1, 2):
         terminal.do(ENTER, rf"(?s)REC take 000{number}.*Steep the tea")
         dip(terminal)
-        # The dip is no steeping, which the verdict says; the take is saved all the same.
+        # The dip is no steeping, which the verdict says; the operator's word still counts.
         terminal.do(ENTER, rf"tea_steeping_000{number}: REDO: it has 0 holds")
     terminal.do(BACKSPACE, r"(?s)1 of 50 takes.*Discarded tea_steeping_0002")
     terminal.do("z", r"(?s)2 of 50 takes.*Brought back")
@@ -81,9 +81,7 @@ def test_keyboard_takes_train_and_replay(tmp_path, capsys):
         seeds.append(take.seed)
     assert seeds == [6, 7]
 
-    train = ["train", "tea_steeping", f"--data={data}", f"--out={run}", "--steps=3"]
-    assert tfp(train) == 2 and "it has 0 holds" in capsys.readouterr().err
-    assert tfp([*train, "--include=redo"]) == 0
+    assert tfp(["train", "tea_steeping", f"--data={data}", f"--out={run}", "--steps=3"]) == 0
     capsys.readouterr()
     assert tfp(["replay", str(run), str(data), "--json"]) == 0
     episodes = json.loads(capsys.readouterr().out)["episodes"]

@@ -73,10 +73,15 @@ def test_a_renamed_config_takes_one_task_with_a_warning_but_not_two(folder, capl
 def test_the_command_refuses_them_and_names_the_flag(folder, tmp_path, capsys):
     (tmp_path / "task.yaml").write_text(json.dumps(SETTINGS))
     arguments = ["train", str(tmp_path / "task.yaml"), "--out", str(tmp_path / "run"), "--steps=1"]
-    assert main([*arguments, f"--data={folder}/redo_hold", f"--data={folder}/other_hold"]) == 2
+    assert main([*arguments, f"--data={folder}/redo_gap", f"--data={folder}/other_hold"]) == 2
     errors = capsys.readouterr().err
-    assert "the hold lasted 4.00 s, not 3 ± 0.5 s (include 'redo' to use it)" in errors
+    assert "a gap of 4.00 s" in errors and "(include 'redo' to use it)" in errors
     assert "(include 'other_tasks' to use it)" in errors
+
+
+def test_if_no_take_has_the_hold_they_are_used_and_each_miss_is_said(folder, caplog):
+    assert used([folder / "redo_hold", folder / "redo_gap"]) == ["redo_hold"]
+    assert "is used, although: the hold lasted 4.00 s, not 3 ± 0.5 s" in caplog.text
 
 
 def test_a_misspelt_verdict_is_no_success(tmp_path, capsys):

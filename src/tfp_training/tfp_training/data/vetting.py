@@ -75,9 +75,13 @@ def unfit_takes(
     asked = {config.holds_s, *(report.take.holds_s for report in reports if report.take)} - {()}
     if len(asked) > 1:
         _log.warning("The takes and the config mix %s.", " and ".join(map(_seconds, sorted(asked))))
+    # If no take has the task's holds, it may be the measuring that is wrong, so that is only said.
+    faulty = {episode.path for episode in episodes if episode.faults}
+    all_miss = all(report.redo for report in (*reports, *others))
     for report in (*reports, *others):
         # Whoever included a failed or an incomplete take has accepted what comes with that.
         is_accepted = report.outcome == "failure" or bool(report.take and report.take.interrupted)
+        is_accepted |= all_miss and report.path not in faulty
         if report.redo and (is_accepted or "redo" in include):
             _log.warning("%s: is used, although: %s", report.path, "; ".join(report.reasons))
         elif report.redo:
