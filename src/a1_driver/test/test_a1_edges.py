@@ -5,7 +5,7 @@ import pytest
 
 from a1_driver.control.workspace import Workspace
 from a1_fake_arm import MS, Desk
-from a1_ordeal import FACES, endure
+from a1_ordeal import FACES, Ordeal, endure
 from tfp_core.motion import Chunk, ChunkRefused
 from tfp_sim import a1
 
@@ -135,3 +135,8 @@ def test_no_command_leaves_the_limits_or_the_box_or_leaps_in_a_seeded_ordeal():
     assert min(counts[f"steps at the {face} face"] for face in FACES) > 20
     for event in ("stalls", "source changes", "chunks taken", "chunks refused", "homings taken"):
         assert counts[event] > 10
+
+
+@pytest.mark.parametrize(("seed", "steps"), [(178, 200), (371, 650), (37, 850)])
+def test_a_fast_tool_does_not_dip_through_a_face_as_it_brakes(seed, steps):
+    assert Ordeal(seed).run(steps)["past a face, m"] < 0

@@ -21,6 +21,9 @@ SKIN = 3e-4
 _ROUNDING = 1e-9
 _SAMPLE_S = 0.03
 _MAX_SAMPLES = 30
+# Between two samples a fast tool can dip by more than the skin, so near the edge they are closer.
+_NEAR = 10 * SKIN
+_FINER = 3
 _NUDGE = 1e-6
 _NO_SLOPE = 1e-6
 _NO_SPEED = 1e-8
@@ -97,6 +100,12 @@ class Fence:
             return self._point(state, 0.0)
         count = min(max(math.ceil(stop_s / _SAMPLE_S), 2), _MAX_SAMPLES)
         points = [self._point(state, stop_s * k / count) for k in range(count + 1)]
+        if stop_s > _SAMPLE_S / 2 and min(points).clearance < _NEAR:
+            count *= _FINER
+            points = [
+                self._point(state, stop_s * k / count) if k % _FINER else points[k // _FINER]
+                for k in range(count + 1)
+            ]
         for k in range(1, count):
             before, here, after = (point.clearance for point in points[k - 1 : k + 2])
             bend = before - 2 * here + after
