@@ -22,6 +22,7 @@
   <exec_depend>tfp_ros</exec_depend>
   <exec_depend>tfp_sim</exec_depend>
 
+  <exec_depend>trajectory_msgs</exec_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -28,7 +28,7 @@ class FeatureCache:
     def __init__(self, backbone: Backbone, config: TaskConfig, device: torch.device) -> None:
         self._backbone, self._device = backbone, device
         self._folder = cache_dir("features")
-        cameras = [(c.name, c.topic, c.crop, c.size) for c in config.cameras]
+        cameras = [camera.model_dump(mode="json") for camera in config.cameras]
         self._settings = json.dumps([FEATURES_VERSION, backbone.pooling_key(), cameras])
 
     @torch.no_grad()
@@ -44,7 +44,9 @@ class FeatureCache:
 
     def __call__(self, episode: Episode) -> NDArray[np.float32]:
         """(frames, width), for every frame of `episode`."""
-        key = hashlib.sha256((self._settings + episode.fingerprint).encode()).hexdigest()[:32]
+        # Which of a bag's frames are usable depends on further settings, and shows in the stamps.
+        content = (self._settings + episode.fingerprint).encode() + episode.stamps_ns.tobytes()
+        key = hashlib.sha256(content).hexdigest()[:32]
         path = self._folder / f"{key}.features"
         if (found := map_arrays(path)) is not None:
             return found[1]["pooled"]
