@@ -10,6 +10,7 @@ from pathlib import Path
 VENV = Path(__file__).resolve().parents[1] / ".venv"
 UNDERLAY = VENV / "tfp/underlay"  # Empty for the wheels, which must not meet an installed ROS.
 
-in_own_environment = sys.prefix != sys.base_prefix
+# sys.prefix cannot tell, since colcon points it at the install folder.
+in_own_environment = (Path(sys.executable).parents[1] / "pyvenv.cfg").exists()
 if not in_own_environment and UNDERLAY.exists() and UNDERLAY.read_text():
     sys.executable = str(VENV / "bin/python")
