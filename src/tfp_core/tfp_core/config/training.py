@@ -27,9 +27,6 @@ class TrainingConfig(Section):
     segment_length: PositiveInt | None = Field(
         None, description="Queries per segment, with memory carried. Default: whole episodes."
     )
-    history_s: float | None = Field(
-        None, ge=0.5, description="Histories last this long, and start anywhere in a take."
-    )
     memory_dropout: float = Field(
         0.0, ge=0, lt=1, description="Share of queries that must do without the memory."
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -52,37 +52,21 @@ class History:
         return History(self.episode, self.frames[span], self.dt_s[span])
 
 
-def nominal_history(
-    episode: Episode, config: TaskConfig, first: int = 0, end: int | None = None
-) -> History:
-    """The queries that the live node would make, from frame `first` up to `end`."""
-    picked = pick_queries(episode.stamps_ns[first:end].tolist(), config.observation.query_period_s)
+def nominal_history(episode: Episode, config: TaskConfig, first: int = 0) -> History:
+    """The queries that the live node would make, from frame `first` on."""
+    picked = pick_queries(episode.stamps_ns[first:].tolist(), config.observation.query_period_s)
     return History.of(episode, [first + index for index in picked])
 
 
-def _draw_window(stamps: list[int], length_s: float, rng: np.random.Generator) -> tuple[int, int]:
-    """The first frame, and the one after the last, of a stretch of `length_s` in the take."""
-    length_ns = to_ns(length_s)
-    # A stretch that overhangs either end is moved inside, or the ends would hardly ever be seen.
-    start_ns = int(rng.integers(stamps[0] - length_ns // 2, stamps[-1] - length_ns // 2 + 1))
-    start_ns = max(min(start_ns, stamps[-1] - length_ns), stamps[0])
-    first = bisect_right(stamps, start_ns) - 1
-    return first, bisect_right(stamps, start_ns + length_ns)
-
-
 def draw_history(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:
-    """The episode or a stretch of it, at a random phase and, if configured, cadence."""
+    """A history from the episode's start, at a random phase and, if configured, cadence."""
     # Plain integers are several times faster here, and the training step waits for the GIL.
     stamps = episode.stamps_ns.tolist()
-    first = 0
-    if config.training.history_s is not None:
-        first, end = _draw_window(stamps, config.training.history_s, rng)
-        del stamps[end:]
-    second_query_ns = next_due_ns(stamps[first], config.observation.query_period_s)
-    frames = [first + int(rng.integers(bisect_left(stamps, second_query_ns) - first))]
+    second_query_ns = next_due_ns(stamps[0], config.observation.query_period_s)
+    frames = [int(rng.integers(bisect_left(stamps, second_query_ns)))]
     cadence_s = config.training.cadence_s
     if cadence_s is None or rng.random() < _NOMINAL_SHARE:
-        return nominal_history(episode, config, frames[0], len(stamps))
+        return nominal_history(episode, config, frames[0])
     # A sub-range per history gives steady fast, steady slow and erratic cameras alike.
     shortest_s, longest_s = sorted(rng.uniform(*cadence_s, size=2).tolist())
     while True:

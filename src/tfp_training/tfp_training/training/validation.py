@@ -29,7 +29,7 @@ def has_turned_up(losses: Mapping[int, float]) -> bool:
 def overfitting_advice(losses: Mapping[int, float], config: TaskConfig, out: Path) -> str:
     best, last, training = best_step(losses), max(losses), config.training
     remedies = ["more takes", f"--steps {best}"]
-    if config.model.memory.kind != "none" and training.history_s is None:
+    if config.model.memory.kind != "none" and not training.memory_noise:
         remedies.insert(0, "the recipe for people's takes (`extends: real_takes` in the config)")
     elif config.model.memory.kind != "none":
         remedies.append("fewer model.memory.channels")
