@@ -31,6 +31,7 @@ model:
 
 training:
   steps: 8000
+  loss: squared # the flow objective needs it
   episodes_per_step: 18
   queries_per_episode: 16
   cadence_s: [0.5, 1.0]

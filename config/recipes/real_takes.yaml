@@ -10,6 +10,8 @@ model:
     channels: 32
 
 training:
+  steps: 2000
+  loss: absolute
   optimiser: soap
   learning_rate: 0.003
   memory_noise: 0.2
