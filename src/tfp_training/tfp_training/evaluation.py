@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfp_core.arm.guards import MAX_START_GAP_RAD, require_near
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError, suggest
 from tfp_core.motion import ChunkRefused
@@ -17,7 +18,7 @@ from tfp_core.sensing.images import prepare_image
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_sim import a1
-from tfp_sim.a1 import guards
+from tfp_sim.a1 import A1, guards
 from tfp_sim.collection import FIRST_EVALUATION_SEED, scene_for
 from tfp_sim.scenes import Outcome, Scene
 from tfp_sim.schedules import intervals_s
@@ -105,7 +106,7 @@ def run_trial(
             with suppress(ChunkRefused):  # like the driver, go on with the last good one
                 if not started or follower.ran_out:
                     gaps = follower.start_gaps(follower.check(chunk, now_ns), measured, now_ns)
-                    guards.require_near(gaps, guards.MAX_START_GAP_RAD)
+                    require_near(A1, gaps, MAX_START_GAP_RAD)
                 follower.submit(chunk, now_ns)
                 started = True
             capture_ns += to_ns(next(intervals))

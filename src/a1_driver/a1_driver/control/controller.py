@@ -14,11 +14,11 @@ from a1_driver.control.tracking import TrackingMonitor
 from a1_driver.control.workspace import Workspace
 from a1_driver.links.base import Condition, Feedback, Link, Now
 from a1_driver.rig import Rig
+from tfp_core.arm import ArmFollower, require_near
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk, ChunkRefused
 from tfp_core.motion.chunk import checked_positions
 from tfp_core.sensing.stamps import to_ns, to_s
-from tfp_sim.a1.guards import ArmFollower, require_near
 
 # As in tfp_msgs/ArmStatus.
 LOCKED, HOLDING, FOLLOWING, HOMING, FAULT = "locked", "holding", "following", "homing", "fault"
@@ -222,7 +222,7 @@ class Controller:
         chunk = follower.check(chunk.shifted(now.motion_ns - now.ros_ns), now.motion_ns)
         if not (same and self.state == FOLLOWING):
             gaps = follower.start_gaps(chunk, self._measured, now.motion_ns)
-            require_near(gaps, self.rig.guards.max_start_gap_rad)
+            require_near(self._workspace.arm, gaps, self.rig.guards.max_start_gap_rad)
         if self.source == POLICY and not same:
             # Otherwise two senders would take the arm from each other in turns.
             self._interrupted.add(self.episode_id)
@@ -240,7 +240,11 @@ class Controller:
             raise ChunkRefused(f"its stamp is {age_s:.1f} s old; check the clocks and use_sim_time")
         target = checked_positions(joint_names, [position], self._limits)[0]
         if self.source != TELEOP:
-            require_near(np.abs(target - self._measured), self.rig.guards.max_start_gap_rad)
+            require_near(
+                self._workspace.arm,
+                np.abs(target - self._measured),
+                self.rig.guards.max_start_gap_rad,
+            )
             self._halt(HOLDING, "")
             self._grip = GripPickup(follower.stopping_position[6], target[6])
         target[6] = self._grip.opening_m(target[6])

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from a1_driver.rig import Rig
-from tfp_sim.a1 import Kinematics, workspace
+from tfp_core.arm import workspace
+from tfp_sim.a1 import A1, Kinematics
 
 
 class Workspace(workspace.Workspace):
@@ -12,5 +15,6 @@ class Workspace(workspace.Workspace):
     def __init__(self, rig: Rig) -> None:
         x, y, z = rig.box.lower_m
         floor_m = max(z, rig.table_height_m + rig.table_margin_m)
-        super().__init__((x, y, floor_m), rig.box.upper_m, rig.tool_offset_m)
+        arm = replace(A1, tools=(replace(A1.tools[0], offset_m=rig.tool_offset_m),))
+        super().__init__(arm, (x, y, floor_m), rig.box.upper_m)
         self.kinematics = Kinematics()

@@ -10,13 +10,13 @@ from pydantic import AfterValidator, Field, model_validator
 
 from a1_driver.rig.vendor import Gap, Gripper, Motors, Ros1, Ros2, Silence, Tracker
 from tfp_cameras.config import CameraSection
+from tfp_core.arm.guards import MAX_START_GAP_RAD, MAX_TRACKING_ERROR_RAD, TRACKING_GRACE_S
 from tfp_core.config import Section
 from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 from tfp_core.motion import Limits
 from tfp_sim import a1
 from tfp_sim.a1.description import TOOL_OFFSET_M
-from tfp_sim.a1.guards import MAX_START_GAP_RAD, MAX_TRACKING_ERROR_RAD, TRACKING_GRACE_S
 
 RIG_FORMAT = 1
 

@@ -1,5 +1,6 @@
 """The one description of the Galaxea A1 with a G1 gripper, and what is derived from it."""
 
+from tfp_sim.a1.arm import A1, motion_limits
 from tfp_sim.a1.description import (
     ARM_JOINT_NAMES,
     BASE_FRAME,
@@ -10,11 +11,11 @@ from tfp_sim.a1.description import (
     TOOL_FRAME,
 )
 from tfp_sim.a1.kinematics import Kinematics, tool_position
-from tfp_sim.a1.limits import motion_limits
 from tfp_sim.a1.model import ACTUATION_DELAY_S, arm_model, mjcf
 from tfp_sim.a1.urdf_export import urdf
 
 __all__ = [
+    "A1",
     "ACTUATION_DELAY_S",
     "ARM_JOINT_NAMES",
     "BASE_FRAME",

@@ -1,0 +1,19 @@
+"""Any arm as a value, made from its URDF, with its kinematics and the guards that need them."""
+
+from tfp_core.arm.arm import Arm, Gripper, Tool, load_arm
+from tfp_core.arm.guards import ArmFollower, require_near
+from tfp_core.arm.kinematics import Kinematics
+from tfp_core.arm.urdf import Urdf
+from tfp_core.arm.workspace import Workspace
+
+__all__ = [
+    "Arm",
+    "ArmFollower",
+    "Gripper",
+    "Kinematics",
+    "Tool",
+    "Urdf",
+    "Workspace",
+    "load_arm",
+    "require_near",
+]
