@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from tfp_policy.bringup.launch_description import describe
+from tfp_bringup.launch_description import describe
 
 
 def generate_launch_description() -> LaunchDescription:

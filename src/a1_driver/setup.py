@@ -20,11 +20,13 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            "driver = a1_driver.driver_node:main",
-            "simulator = a1_driver.simulator_node:main",
+            "driver = tfp_driver.driver_node:main",
+            "simulator = tfp_driver.simulator_node:main",
         ],
         "tfp.commands": [
-            f"{verb} = a1_driver.commands.{verb}" for verb in ("calibrate", "doctor", "urdf")
+            "calibrate = tfp_driver.commands.calibrate",
+            "doctor = tfp_driver.commands.doctor",
+            "urdf = a1_driver.commands.urdf",
         ],
     },
 )

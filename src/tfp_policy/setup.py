@@ -21,11 +21,11 @@ setup(
     entry_points={
         "console_scripts": [
             "policy = tfp_policy.policy_node:main",
-            "episode_manager = tfp_policy.manager_node:main",
-            "planner = tfp_policy.bringup.planner:main",
-            "player = tfp_policy.player_node:main",
+            "episode_manager = tfp_bringup.manager_node:main",
+            "planner = tfp_bringup.planner:main",
+            "player = tfp_bringup.player_node:main",
         ],
-        "tfp.commands": ["run = tfp_policy.run_command"],
-        "tfp.benchmarks": ["graph = tfp_policy.bench.graph:measure_graph"],
+        "tfp.commands": ["run = tfp_bringup.run_command"],
+        "tfp.benchmarks": ["graph = tfp_bringup.bench.graph:measure_graph"],
     },
 )

@@ -19,7 +19,7 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            "console = tfp_recorder.console_node:main",
+            "console = tfp_console.console_node:main",
             "recorder = tfp_recorder.recorder_node:main",
             "teleop = tfp_recorder.teleop_node:main",
         ],

@@ -4,9 +4,9 @@ import time
 
 from rosgraph_msgs.msg import Clock
 
-from a1_driver.driver_node import DriverNode
-from a1_driver.links.base import Now
 from tfp_core.sensing.stamps import stamp_ns
+from tfp_driver.driver_node import DriverNode
+from tfp_driver.links.base import Now
 from tfp_ros.process import run_node
 
 

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from a1_driver.control.controller import Controller
-from a1_driver.links.base import Now
-from a1_driver.links.in_process import InProcessLink
-from a1_driver.rig import Rig
 from a1_heavy_arm import HeavyArm
 from tfp_core.motion import Chunk
+from tfp_driver.control.controller import Controller
+from tfp_driver.links.base import Now
+from tfp_driver.links.in_process import InProcessLink
+from tfp_driver.rig import Rig
 from tfp_sim import a1
 
 STEP_S = 0.01

@@ -1,7 +1,7 @@
 """The clocked driver, with a bug in its callback for episode events."""
 
 from a1_clocked_driver import ClockedDriver
-from a1_driver.driver_node import _drive
+from tfp_driver.driver_node import _drive
 from tfp_ros.process import run_node
 
 

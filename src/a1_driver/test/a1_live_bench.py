@@ -87,7 +87,7 @@ class Bench:
 
     def start_driver(self, module=None):
         parameters = {"robot": "a1", "rig": str(self.rig)}
-        module = module or ("a1_clocked_driver" if self.clocked else "a1_driver.driver_node")
+        module = module or ("a1_clocked_driver" if self.clocked else "tfp_driver.driver_node")
         path = f"{Path(__file__).parent}:{self.environment.get('PYTHONPATH', '')}"
         self.driver = self.graph.start(
             module, {**self.environment, "PYTHONPATH": path}, **parameters

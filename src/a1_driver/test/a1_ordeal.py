@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from a1_driver.control.controller import Controller
-from a1_driver.links.base import Condition, Feedback, Hold, Link, Now
-from a1_driver.rig import Rig
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk
+from tfp_driver.control.controller import Controller
+from tfp_driver.links.base import Condition, Feedback, Hold, Link, Now
+from tfp_driver.rig import Rig
 from tfp_sim import a1
 
 MS = 1_000_000

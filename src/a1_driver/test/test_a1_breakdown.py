@@ -5,11 +5,11 @@ import signal
 import numpy as np
 import pytest
 
-from a1_driver.control.farewell import Farewell
 from a1_fake_arm import Desk
 from tfp_core.arm.workspace import Enclosure
 from tfp_core.errors import TfpError
 from tfp_core.motion.timeline import Timeline
+from tfp_driver.control.farewell import Farewell
 
 
 def fail(*_):

@@ -3,12 +3,12 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from a1_driver.calibration import STEPS
-from a1_driver.calibration.shifts import Signal, actuation_lag_s, camera_offset_s, sway
-from a1_driver.commands import calibrate
-from a1_driver.rig import load_rig
 from a1_fake_arm import MS, Desk
 from tfp_core.errors import TfpError
+from tfp_driver.calibration import STEPS
+from tfp_driver.calibration.shifts import Signal, actuation_lag_s, camera_offset_s, sway
+from tfp_driver.commands import calibrate
+from tfp_driver.rig import load_rig
 from tfp_sim import a1
 
 

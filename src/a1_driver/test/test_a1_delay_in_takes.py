@@ -3,11 +3,11 @@
 import numpy as np
 from rclpy.serialization import serialize_message
 
-from a1_driver.reporting import Reporter
 from a1_fake_arm import Desk
 from tfp_core.bags import BagWriter, TakeInfo
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import load_config
+from tfp_driver.reporting import Reporter
 from tfp_recorder.recorded_topics import recorded_topics
 from tfp_sim.a1 import JOINT_NAMES
 from tfp_training.data.loading import load_episode

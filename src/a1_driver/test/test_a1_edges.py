@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from a1_driver.control.workspace import Workspace
 from a1_fake_arm import MS, Desk
 from a1_ordeal import FACES, Ordeal, endure
 from tfp_core.motion import Chunk, ChunkRefused
+from tfp_driver.control.workspace import Workspace
 from tfp_sim import a1
 
 JOINT1 = np.eye(7)[0]

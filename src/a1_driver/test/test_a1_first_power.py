@@ -11,12 +11,12 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
-from a1_driver.calibration import exposure
-from a1_driver.commands import calibrate
-from a1_driver.rig import Rig, load_rig, save_rig
 from a1_graph import Graph, details
 from a1_live_bench import TFP, Bench
 from tfp_cameras.source import Frame
+from tfp_driver.calibration import exposure
+from tfp_driver.commands import calibrate
+from tfp_driver.rig import Rig, load_rig, save_rig
 from tfp_sim import a1
 
 FOLDED = [0.0] * 6 + [0.012]

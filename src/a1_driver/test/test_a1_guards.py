@@ -3,12 +3,12 @@ import signal
 import numpy as np
 import pytest
 
-from a1_driver.control.farewell import Farewell
-from a1_driver.control.workspace import Workspace
 from a1_driver.links.status import describe
 from a1_fake_arm import MS, TRACKER_START_POSE, Desk
 from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
+from tfp_driver.control.farewell import Farewell
+from tfp_driver.control.workspace import Workspace
 from tfp_sim import a1
 
 JOINT1 = np.eye(7)[0]

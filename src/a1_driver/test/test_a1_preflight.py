@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 from rclpy.serialization import serialize_message
 
-from a1_driver.preflight.fit import check_checkpoint
-from a1_driver.preflight.graph import check_contents, check_driver
-from a1_driver.preflight.installation import check_rig
-from a1_driver.preflight.streams import Heard, check_streams
-from a1_driver.rig import Rig
 from a1_fake_arm import MS, WALL_NS
 from tfp_core.checkpoint import CheckpointInfo
 from tfp_core.config import load_config
+from tfp_driver.preflight.fit import check_checkpoint
+from tfp_driver.preflight.graph import check_contents, check_driver
+from tfp_driver.preflight.installation import check_rig
+from tfp_driver.preflight.streams import Heard, check_streams
+from tfp_driver.rig import Rig
 from tfp_msgs.msg import ArmStatus
 from tfp_ros.convert import to_joint_state, to_key_values
 from tfp_sim import a1

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from a1_driver import relay
-from a1_driver.control.controller import Controller
 from a1_driver.links.ros1 import Ros1Link
 from a1_driver.relay.server import Server
 from a1_relay_desk import RelayDesk
 from tfp_core.errors import TfpError
+from tfp_driver.control.controller import Controller
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from a1_driver.bringup import robot_nodes
-from a1_driver.driver_node import DriverParameters
-from a1_driver.rig import Rig, load_rig, rig_for, save_rig
-from a1_driver.simulation.parameters import SimulatorParameters
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError
+from tfp_driver.bringup import robot_nodes
+from tfp_driver.driver_node import DriverParameters
+from tfp_driver.rig import Rig, load_rig, rig_for, save_rig
+from tfp_driver.simulation.parameters import SimulatorParameters
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "config/rigs/example.yaml"

@@ -14,13 +14,13 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_srvs.srv import SetBool
 from trajectory_msgs.msg import JointTrajectoryPoint
 
-from a1_driver.simulation.load import busy_cores
-from a1_driver.simulation.pacing import Pacer
-from a1_driver.simulation.parameters import SimulatorParameters
-from a1_driver.simulation.world import World
 from a1_graph import Graph, details
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import stamp_ns
+from tfp_driver.simulation.load import busy_cores
+from tfp_driver.simulation.pacing import Pacer
+from tfp_driver.simulation.parameters import SimulatorParameters
+from tfp_driver.simulation.world import World
 from tfp_msgs.msg import ActionChunk, EpisodeEvent, SimOutcome
 from tfp_msgs.srv import ResetSim
 from tfp_ros import qos
@@ -32,8 +32,8 @@ from tfp_sim.scenes import make_scene
 @pytest.fixture(scope="module")
 def shared():
     with Graph() as graph:
-        graph.simulator = graph.start("a1_driver.simulator_node")
-        graph.driver = graph.start("a1_driver.driver_node", use_sim_time=True, home_speed_rad_s=1)
+        graph.simulator = graph.start("tfp_driver.simulator_node")
+        graph.driver = graph.start("tfp_driver.driver_node", use_sim_time=True, home_speed_rad_s=1)
         graph.listen(SimOutcome, "sim/outcome", qos.LATCHED)
         yield graph
         assert graph.interrupt(graph.simulator) == graph.interrupt(graph.driver) == 0
@@ -159,7 +159,7 @@ def test_a_best_effort_sender_is_heard(graph):
 def test_the_simulator_runs_without_a_driver_and_compresses_and_delays_on_request():
     with Graph() as graph:
         settings = {"camera_formats": ["png", "raw"], "image_width": 64, "frame_delay_s": 1.5}
-        graph.start("a1_driver.simulator_node", **settings)
+        graph.start("tfp_driver.simulator_node", **settings)
         graph.listen(CompressedImage, "camera/static/image_raw")
         graph.listen(Clock, "/clock")
         frames = graph.until(lambda: graph.heard["camera/static/image_raw"])

@@ -6,10 +6,10 @@ import pytest
 import rclpy
 from rclpy.parameter import Parameter
 
-from a1_driver.driver_node import _with_guard_parameters
 from a1_driver.relay.__main__ import main as relay
-from a1_driver.rig import Rig, load_rig
 from tfp_core.errors import TfpError
+from tfp_driver.driver_node import _with_guard_parameters
+from tfp_driver.rig import Rig, load_rig
 
 RIG = Rig(link="ros1", gripper={"stroke_m": 0.06}, guards={"actuation_delay_s": 0.06})
 MISTAKES = {  # By a key's ending: its unit, and the factor to the one typed in its place.

@@ -13,12 +13,12 @@ from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
 
 from a1_driver.relay.names import TOPICS
-from a1_driver.rig import load_rig
 from a1_graph import PATIENCE_S, Graph, details
 from a1_heavy_arm import CUBE_AT_M, pick
 from a1_live_bench import SEED, Bench
 from a1_vendor_types import ros1_environment, ros1_md5, ros2_environment
 from tfp_core.motion import Chunk
+from tfp_driver.rig import load_rig
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import EpisodeEvent
 from tfp_ros import qos
@@ -194,7 +194,7 @@ def test_a_session_in_real_time_from_doctor_to_ctrl_c_and_park(graph, folder):
     rig["guards"] |= {"home_speed_rad_s": 1.0, "home_lift_m": 0.02}
     rig["park_rad"] = park = [0.1, 1.4, -1.2, -1.57, 1.3, 0.0]
     bench.rig.write_text(yaml.safe_dump(rig))
-    command = graph.node_command("a1_driver.driver_node", robot="a1", rig=str(bench.rig))
+    command = graph.node_command("tfp_driver.driver_node", robot="a1", rig=str(bench.rig))
     driver, terminal = graph.run_in_terminal(*command, env=bench.environment)
     screen = bytearray()
 

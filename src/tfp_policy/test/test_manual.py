@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from tfp_bringup import argument_model
+from tfp_bringup.manager_node import ManagerParameters
 from tfp_core import config
 from tfp_core.shipped import CONFIG_DIR
-from tfp_policy.bringup import argument_model
-from tfp_policy.manager_node import ManagerParameters
 from tfp_policy.policy_parameters import PolicyParameters
 from tfp_training.study import design
 

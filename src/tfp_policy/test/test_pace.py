@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tfp_policy.bringup import argument_model
+from tfp_bringup import argument_model
 from tfp_policy.live.pace import PaceWatch
 
 

@@ -7,9 +7,9 @@ import rclpy
 
 from policy_bench import Bench
 from served import serving
+from tfp_bringup import plan
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.errors import TfpError
-from tfp_policy.bringup import plan
 from tiny_pi05 import needs_pi05, pi05_checkpoint
 from tiny_policies import random_checkpoint, tiny_config
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from a1_driver.rig import rig_for
 from tfp_core.errors import TfpError
 from tfp_core.motion import Follower
+from tfp_driver.rig import rig_for
 from tfp_recorder.parameters import TeleopSettings
 from tfp_recorder.teleop.controls import make_control
 from tfp_recorder.teleop.gamepad import Gamepad

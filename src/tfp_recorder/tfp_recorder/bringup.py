@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from a1_driver.bringup import robot_nodes
 from tfp_core.config import Section, load_config, validate
 from tfp_core.errors import TfpError
 from tfp_core.paths import expand_home
+from tfp_driver.bringup import robot_nodes
 from tfp_recorder.parameters import (
     RecorderParameters,
     SessionSettings,

@@ -12,10 +12,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import String
 
-from a1_driver.rig import rig_for
 from tfp_core.errors import TfpError
 from tfp_core.sensing.joints import gather_joints, named_positions
 from tfp_core.sensing.stamps import to_s
+from tfp_driver.rig import rig_for
 from tfp_msgs.msg import ArmStatus
 from tfp_recorder.inbox import Inbox
 from tfp_recorder.parameters import TeleopParameters

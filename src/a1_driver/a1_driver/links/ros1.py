@@ -8,11 +8,11 @@ import socket
 import numpy as np
 from numpy.typing import NDArray
 
-from a1_driver.links.base import Now
 from a1_driver.links.vendor import MM_PER_M, VendorLink
 from a1_driver.relay.bridge import Report
 from a1_driver.relay.wire import PROTOCOL, Wire
-from a1_driver.rig import Rig
+from tfp_driver.links.base import Now
+from tfp_driver.rig import Rig
 
 _RETRY_NS = 500_000_000
 

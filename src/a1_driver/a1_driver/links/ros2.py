@@ -13,10 +13,10 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
-from a1_driver.links.in_process import InProcessLink
-from a1_driver.rig import Rig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns
+from tfp_driver.links.in_process import InProcessLink
+from tfp_driver.rig import Rig
 from tfp_ros import qos
 from tfp_ros.process import steady_timer
 

@@ -6,11 +6,11 @@ from abc import abstractmethod
 
 import numpy as np
 
-from a1_driver.links.base import Condition, Feedback, Hold, Link, Now
 from a1_driver.links.status import motor_faults
 from a1_driver.relay.bridge import Report
-from a1_driver.rig import Rig
 from tfp_core.sensing.stamps import FUTURE_TOLERANCE_NS, to_s
+from tfp_driver.links.base import Condition, Feedback, Hold, Link, Now
+from tfp_driver.rig import Rig
 
 MM_PER_M = 1000.0
 _STROKE_TOLERANCE_M = 0.015

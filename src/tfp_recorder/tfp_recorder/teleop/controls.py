@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from a1_driver.rig import Rig
 from tfp_core.motion import Limits
+from tfp_driver.rig import Rig
 from tfp_recorder.parameters import TeleopSettings
 from tfp_recorder.teleop.gamepad import Gamepad
 from tfp_recorder.teleop.jogging import Jogger

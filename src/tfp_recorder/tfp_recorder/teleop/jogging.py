@@ -6,8 +6,8 @@ import mink
 import numpy as np
 from numpy.typing import NDArray
 
-from a1_driver.control.workspace import Workspace
-from a1_driver.rig import Rig
+from tfp_driver.control.workspace import Workspace
+from tfp_driver.rig import Rig
 from tfp_sim import a1
 
 _ARM = len(a1.ARM_JOINT_NAMES)

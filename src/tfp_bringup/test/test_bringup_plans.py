@@ -1,0 +1,105 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tfp_bringup import launch_names, plan
+from tfp_bringup.trials.results import Results, Trial, Verdict, checkpoint_for
+from tfp_core.errors import TfpError
+from tfp_core.shipped import CONFIG_DIR
+
+ROOT = CONFIG_DIR.parent
+RIG = str(min((CONFIG_DIR / "rigs").glob("*.yaml")))
+
+
+def names(graph):
+    return [node.name for node in graph.nodes]
+
+
+def test_every_launch_name_has_its_file():
+    files = {path.name.removesuffix(".launch.py") for path in ROOT.glob("launch/*.launch.py")}
+    assert files == set(launch_names())
+
+
+def test_simulation_is_isolated_whatever_the_shell_says(monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", "5")
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    monkeypatch.setenv("TFP_SIM_DOMAIN_ID", "88")
+    graph = plan("tea_steeping", {"namespace": "left"})
+    assert set(names(graph)) == {"simulator", "a1_driver", "policy", "recorder", "episode_manager"}
+    assert graph.environment["ROS_DOMAIN_ID"] == "88"
+    assert graph.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert (graph.namespace, "ROS_DOMAIN_ID=88" in graph.announcement) == ("/left", True)
+
+
+def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypatch):
+    given = {"robot": "a1", "rig": RIG, "allow_simulated_checkpoint": "true"}
+    with pytest.raises(TfpError, match="the simulator's domain"):
+        plan("tea_steeping", given)
+    monkeypatch.delenv("ROS_DOMAIN_ID")
+    monkeypatch.setenv("TFP_SIM_DOMAIN_ID", "0")
+    with pytest.raises(TfpError, match="the simulator's domain"):
+        plan("tea_steeping", given)
+    monkeypatch.setenv("TFP_SIM_DOMAIN_ID", "88")
+    graph = plan("tea_steeping", given)
+    assert not graph.isolated and "simulator" not in names(graph)
+    assert not any(node.parameters.get("use_sim_time") for node in graph.nodes)
+    assert graph.nodes[-1].parameters["autostart"] is False
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "message"),
+    [
+        ("tea_steping", {}, "Did you mean 'tea_steeping'"),
+        ("tea_steeping", {"episode": "2"}, "Did you mean 'episodes'"),
+        ("tea_steeping", {"episodes": "many"}, "episodes: .*'many'"),
+        ("tea_steeping", {"namespace": "a b"}, "not a ROS name"),
+        ("tea_steeping", {"robot": "a1", "rig": RIG}, "trained in simulation"),
+        ("tea_steeping", {"robot": "a1", "autostart": "true"}, "waits for a key"),
+        ("robot", {"robot": "a1"}, "rig"),
+        ("object_swapping", {}, "tfp run record task:=object_swapping"),
+        ("replay", {}, "bag: Field required"),
+    ],
+)
+def test_bad_arguments_are_refused_before_anything_starts(name, given, message):
+    with pytest.raises(TfpError, match=message):
+        plan(name, given)
+
+
+def test_two_checkpoints_take_turns_in_balanced_order():
+    graph = plan("tea_steeping", {"compare": "tea_steeping"})
+    served = [n.parameters["action_name"] for n in graph.nodes if n.executable == "policy"]
+    assert served == graph.nodes[-1].parameters["actions"] == ["run_episode", "run_episode_b"]
+    assert [checkpoint_for(trial, 2) for trial in range(4)] == [(0, 0), (1, 0), (1, 1), (0, 1)]
+
+
+def test_results_are_kept_after_every_trial_and_never_overwritten(tmp_path):
+    good = Verdict(True, quantities_s={"immersion": 3.004})
+    bad = Verdict(False, "never dipped", {"immersion": None})
+    assert (str(good), str(bad)) == (
+        "Immersion: 3.00 s (success)",
+        "Immersion: none (failure: never dipped)",
+    )
+    for run in (1, 2):
+        results = Results(tmp_path)
+        for verdict in (good, bad):
+            results.add(Trial("tfp", "id", "canceled", verdict, None))
+        stored = json.loads((tmp_path / f"trials_00{run}.json").read_text())
+        assert (stored["format"], stored["summary"][0]["successes"]) == (1, 1)
+    assert results.summary() == ["tfp: 1/2 (95% interval 9% to 91%)"]
+    with pytest.raises(TfpError, match="Give output:= another folder"):
+        Results(tmp_path / "trials_001.json").check_folder()
+
+
+def test_trial_results_keep_every_key_of_format_1(tmp_path):
+    def covers(now, then):
+        if isinstance(then, dict):
+            return all(key in now and covers(now[key], value) for key, value in then.items())
+        if isinstance(then, list):
+            return len(now) == len(then) and all(map(covers, now, then))
+        return now == pytest.approx(then)
+
+    results, verdict = Results(tmp_path), Verdict(True, "steeped", {"immersion": 3.0}, 7, 1.0)
+    results.add(Trial("tfp", "a1", "canceled", verdict, "take_0001"))
+    sample = Path(__file__).parent / "formats" / "trials_1.json"
+    assert covers(json.loads(results.path.read_text()), json.loads(sample.read_text()))

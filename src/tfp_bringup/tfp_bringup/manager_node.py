@@ -1,0 +1,152 @@
+"""The episode manager: resets or homes, records, sends the goal and takes the verdict."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+
+from pydantic import Field
+from rclpy.action import ActionClient
+from rclpy.node import Node
+
+from tfp_bringup.caller import Interrupted, Refused, say
+from tfp_bringup.trials.benches import Bench, OperatorBench, SimulatedBench, require_terminal
+from tfp_bringup.trials.controls import Controls
+from tfp_bringup.trials.results import Results, Trial, checkpoint_for
+from tfp_core.config import Section
+from tfp_core.errors import TfpError
+from tfp_msgs.action import RunEpisode
+from tfp_msgs.msg import EpisodeEvent
+from tfp_ros import qos
+from tfp_ros.keys import Keys
+from tfp_ros.parameters import declare_parameters
+from tfp_ros.process import Spinner, run_node
+from tfp_training.animation import animate
+
+
+class ManagerParameters(Section):
+    simulated: bool = Field(True, description="The simulator sets up and judges, not the operator.")
+    episodes: int = Field(1, ge=0, description="Trials per checkpoint. 0: only offer the stop key.")
+    autostart: bool = Field(True, description="In simulation, start without waiting for a key.")
+    seed: int = Field(1_000_000, ge=0, description="The first simulated scene.")
+    checkpoints: tuple[str, ...] = Field(("policy",), description="A label for each action.")
+    actions: tuple[str, ...] = Field(("run_episode",), description="The policies to take turns.")
+    instruction: str = Field("", description="Sent with each goal. Empty: the checkpoint's own.")
+    output: str = Field("outputs", description="Folder for the results and the animation.")
+    record: bool = Field(True, description="Have the recorder keep each trial.")
+    timeout_s: float = Field(120.0, gt=0, description="How long to wait for a node or its answer.")
+
+
+class ManagerNode(Node):
+    def __init__(self) -> None:
+        super().__init__("episode_manager")
+        self.settings = settings = declare_parameters(self, ManagerParameters)
+        if len(settings.checkpoints) != len(settings.actions):
+            raise TfpError("The parameters checkpoints and actions must be equally long.")
+        self.results = Results(Path(settings.output))
+        if settings.episodes:
+            self.results.check_folder()
+        self._events = self.create_publisher(EpisodeEvent, "episode_events", qos.RELIABLE)
+        self._policies = [ActionClient(self, RunEpisode, name) for name in settings.actions]
+
+    def _trial(self, controls: Controls, bench: Bench, policy: int) -> Trial | None:
+        settings = self.settings
+        if settings.record:
+            controls.call("recorder/start")
+        goal = RunEpisode.Goal(instruction=settings.instruction)
+        try:
+            result = controls.run_episode(self._policies[policy], goal, bench.finished)
+        except Refused:
+            if settings.record:
+                controls.call("recorder/discard")
+            raise
+        verdict = bench.judge(result)
+        if verdict is None:
+            if settings.record:
+                controls.call("recorder/discard")
+            return None
+        event = EpisodeEvent(
+            episode_id=result.episode_id,
+            kind=EpisodeEvent.VERDICT,
+            source=self.get_name(),
+            detail="success" if verdict.success else "failure",
+        )
+        if controls.arm is not None:  # the graph's time, without the cost of following /clock
+            event.header.stamp = controls.arm.header.stamp
+        self._events.publish(event)
+        bag = None
+        if settings.record:
+            try:
+                saved = controls.call(
+                    "recorder/save" if verdict.success else "recorder/save_failure"
+                )
+                bag = saved.message.splitlines()[0]
+            except Refused as refusal:  # the verdict stands without its recording
+                say(str(refusal))
+        return Trial(settings.checkpoints[policy], result.episode_id, result.reason, verdict, bag)
+
+    def run_trials(self, controls: Controls) -> None:
+        settings, policies = self.settings, len(self._policies)
+        bench: Bench = (
+            SimulatedBench(controls, settings.seed, settings.autostart)
+            if settings.simulated
+            else OperatorBench(controls)
+        )
+        for client in self._policies:
+            controls.wait(client.server_is_ready)  # a large model takes minutes to load
+        total = settings.episodes * policies
+        while (done := len(self.results.trials)) < total:
+            policy, round_ = checkpoint_for(done, policies)
+            title = f"Trial {done + 1} of {total}"
+            if policies > 1:
+                title += f", {settings.checkpoints[policy]}"
+            bench.prepare(round_, title)
+            try:
+                trial = self._trial(controls, bench, policy)
+            except Refused as refusal:
+                if settings.simulated:
+                    raise
+                say(str(refusal))  # the operator can mend a camera and go on
+                continue
+            if trial is not None:
+                try:
+                    self.results.add(trial)
+                except OSError as error:  # the verdict is kept, and written with the next
+                    say(f"Cannot write the results to {settings.output}: {error.strerror}.")
+                if total > 1:
+                    say(f"{title}. {trial.verdict}")
+
+    def report(self, with_animation: bool) -> None:
+        trials = self.results.trials
+        if not trials:
+            return
+        if (bag := trials[-1].bag) is not None:
+            say(f"Bag: {bag}")
+            if with_animation:
+                say(f"Animation: {animate(Path(bag), Path(f'{bag}.gif'))}")
+        say(f"Results: {self.results.path}")
+        say("\n".join(self.results.summary()) if len(trials) > 1 else str(trials[0].verdict))
+
+
+def _manage(node: ManagerNode, spinner: Spinner) -> int:
+    settings, completed = node.settings, False
+    try:
+        with closing(Keys()) as keys:
+            controls = Controls(node, spinner, settings.timeout_s, keys)
+            if settings.episodes == 0:
+                if not settings.simulated:
+                    require_terminal(controls)
+                controls.wait(lambda: False)
+            node.run_trials(controls)
+            completed = True
+    except Interrupted:
+        return 0
+    finally:
+        node.report(with_animation=completed and settings.simulated)
+    # At the bench a failed trial is a result. In simulation it is a failed check.
+    failed = not all(trial.verdict.success for trial in node.results.trials)
+    return int(settings.simulated and failed)
+
+
+def main() -> int:
+    return run_node(ManagerNode, _manage)

@@ -1,0 +1,149 @@
+"""Who sets a trial up and judges it: the simulator, or the operator."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol
+
+from tfp_bringup.caller import Refused, say
+from tfp_bringup.trials.controls import Controls
+from tfp_bringup.trials.results import Verdict
+from tfp_core.errors import TfpError
+from tfp_core.sensing.stamps import stamp_ns
+from tfp_msgs.action import RunEpisode
+from tfp_msgs.msg import ArmStatus, SimOutcome
+from tfp_msgs.srv import ResetSim
+from tfp_ros import qos
+
+_ORDINARY_ENDS = (RunEpisode.Result.CANCELED, RunEpisode.Result.MAX_DURATION)
+
+
+def _fault(result: RunEpisode.Result) -> str:
+    return "" if result.reason in _ORDINARY_ENDS else result.detail or result.reason
+
+
+class Bench(Protocol):
+    def prepare(self, round_: int, title: str) -> None:
+        """Return when the arm is enabled and the trial may start."""
+
+    def finished(self) -> bool: ...
+
+    def judge(self, result: RunEpisode.Result) -> Verdict | None:
+        """None to discard the trial and run it again."""
+
+
+class SimulatedBench:
+    """A new scene for every round, and the verdict of its geometry."""
+
+    def __init__(self, controls: Controls, first_seed: int, autostart: bool) -> None:
+        self._controls, self._first_seed, self._autostart = controls, first_seed, autostart
+        self._outcome: SimOutcome | None = None
+        self._reset_ns = -1
+        controls.client("sim/reset", ResetSim)
+        controls.node.create_subscription(SimOutcome, "sim/outcome", self._hear, qos.LATCHED)
+
+    def _hear(self, outcome: SimOutcome) -> None:
+        self._outcome = outcome
+
+    def _current(self) -> SimOutcome | None:
+        outcome = self._outcome
+        return outcome if outcome and stamp_ns(outcome.reset_stamp) == self._reset_ns else None
+
+    def _reset(self, seed: int) -> None:
+        self._controls.enable(False)
+        self._reset_ns = stamp_ns(self._controls.call("sim/reset", ResetSim, seed=seed).stamp)
+        self._controls.enable()
+
+    def prepare(self, round_: int, title: str) -> None:
+        controls = self._controls
+        controls.wait(lambda: controls.arm and not controls.arm_value("not_ready"), "the simulator")
+        if controls.arm and not controls.arm.simulated:
+            raise TfpError("A real arm's driver is in this ROS domain. Change TFP_SIM_DOMAIN_ID.")
+        self._reset(self._first_seed + round_)
+        if not self._autostart:
+            prompt = f"{title} is ready. Press Enter to run it, or send a goal to run_episode."
+            self._controls.ask(prompt, ["enter"])
+            self._reset(self._first_seed + round_)  # the scene's time-out ran while we waited
+
+    def finished(self) -> bool:
+        outcome = self._current()
+        return outcome is not None and outcome.done
+
+    def judge(self, result: RunEpisode.Result) -> Verdict:
+        self._controls.wait(self._current, "sim/outcome")
+        outcome = self._current() or SimOutcome()
+        measured = zip(outcome.quantity_names, outcome.quantities_s, strict=True)
+        factor = {pair.key: pair.value for pair in outcome.values}.get("real_time_factor")
+        return Verdict(
+            success=outcome.done and outcome.success,
+            reason=outcome.reason if outcome.done else _fault(result) or "out of time",
+            quantities_s={name: None if math.isnan(value) else value for name, value in measured},
+            seed=outcome.seed,
+            real_time_factor=None if factor is None else float(factor),
+        )
+
+
+def require_terminal(controls: Controls) -> None:
+    if not controls.has_terminal:
+        raise TfpError(
+            "A real arm needs a terminal, for the stop key. Launch in the foreground of one "
+            "(ssh -t, docker run -it)."
+        )
+    say("SPACE stops the arm at any time. Ctrl-C holds it and offers to park.")
+
+
+class OperatorBench:
+    """Nothing moves without a key press, and the operator gives the verdict."""
+
+    def __init__(self, controls: Controls) -> None:
+        require_terminal(controls)
+        self._controls = controls
+
+    def _home(self) -> None:
+        controls, stops = self._controls, self._controls.stops
+        controls.enable()
+        if controls.stops != stops:  # pressed while the enable was under way
+            controls.enable(False)
+            raise Refused("Stopped.")
+        controls.call("a1_driver/home")
+        # Services and topics are not ordered, so only a later status can tell how homing went.
+        asked_ns = controls.node.get_clock().now().nanoseconds
+        controls.wait(
+            lambda: controls.arm and stamp_ns(controls.arm.header.stamp) > asked_ns, "arm_status"
+        )
+        controls.wait(lambda: controls.arm and controls.arm.state != ArmStatus.HOMING)
+        self._require_ready()
+
+    def _require_ready(self) -> None:
+        arm = self._controls.arm
+        if arm is None or not arm.enabled or self._controls.arm_value("pose") != "home":
+            raise Refused(f"The arm is not enabled at home: {arm.reason if arm else 'no status'}")
+
+    def prepare(self, round_: int, title: str) -> None:
+        while True:
+            self._controls.ask(
+                f"{title}: empty the gripper if it could drop something, stand clear, "
+                "then press Enter to home the arm.",
+                ["enter"],
+            )
+            try:
+                self._home()
+                self._controls.ask("Set the scene up, then press Enter to start.", ["enter"])
+                self._require_ready()
+            except Refused as refusal:
+                say(str(refusal))
+            else:
+                self._controls.pressed.clear()
+                say("Running. Enter ends the trial; SPACE stops the arm.")
+                return
+
+    def finished(self) -> bool:
+        return "enter" in self._controls.pressed
+
+    def judge(self, result: RunEpisode.Result) -> Verdict | None:
+        if fault := _fault(result):
+            say(f"The episode ended early: {fault}")
+        key = self._controls.ask(
+            "Verdict: [s]uccess, [f]ailure, or [d]iscard and repeat?", ["s", "f", "d"]
+        )
+        return None if key == "d" else Verdict(key == "s", "" if key == "s" else fault)

@@ -1,0 +1,66 @@
+"""The operator's keys and the driver's state, alive during every wait."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from rclpy.node import Node
+from std_srvs.srv import SetBool, Trigger
+
+from tfp_bringup.caller import Caller, say
+from tfp_msgs.msg import ArmStatus
+from tfp_ros import qos
+from tfp_ros.keys import Keys
+from tfp_ros.process import Spinner, steady_timer
+
+STOP_KEY = "space"
+_KEY_PERIOD_S = 0.02
+
+
+class Controls(Caller):
+    """A caller with a stop key."""
+
+    def __init__(self, node: Node, spinner: Spinner, timeout_s: float, keys: Keys) -> None:
+        super().__init__(node, spinner, timeout_s)
+        self.has_terminal = keys.available
+        self.arm: ArmStatus | None = None
+        self.pressed: list[str] = []
+        self.stops = 0
+        self._keys = keys
+        self._stop = self.client("a1_driver/stop")
+        self.client("a1_driver/enable", SetBool)
+        self.client("a1_driver/home")
+        for verb in ("start", "save", "save_failure", "discard"):
+            self.client(f"recorder/{verb}")
+        node.create_subscription(ArmStatus, "arm_status", self._hear_driver, qos.LATCHED)
+        if keys.available:
+            steady_timer(node, _KEY_PERIOD_S, self._read_keys)
+
+    def _hear_driver(self, status: ArmStatus) -> None:
+        self.arm = status
+
+    def arm_value(self, key: str) -> str:
+        """One of the further details in the driver's last status, or nothing."""
+        return next((v.value for v in self.arm.values if v.key == key), "") if self.arm else ""
+
+    def _read_keys(self) -> None:
+        for key in self._keys.read():
+            if key == STOP_KEY:
+                self.stops += 1
+                self.pressed.clear()  # a slow link may deliver an Enter together with its regret
+                self._stop.call_async(Trigger.Request()).add_done_callback(
+                    lambda _: say("STOPPED. The arm holds, and is locked.")
+                )
+            else:
+                self.pressed.append(key.lower())
+
+    def ask(self, prompt: str, keys: Collection[str]) -> str:
+        """Wait for one of `keys`. Keys pressed before the question do not count."""
+        self._read_keys()
+        self.pressed.clear()
+        say(prompt)
+        self.wait(lambda: any(key in keys for key in self.pressed))
+        return next(key for key in self.pressed if key in keys)
+
+    def enable(self, enabled: bool = True) -> None:
+        self.call("a1_driver/enable", SetBool, data=enabled)

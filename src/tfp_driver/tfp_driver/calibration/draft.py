@@ -1,0 +1,30 @@
+"""A rig file that is saved after each step."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from tfp_core.config import validate
+from tfp_driver.calibration import STEPS
+from tfp_driver.rig import Rig, load_rig, save_rig
+
+Changes = dict[str, Any]
+
+
+class Draft:
+    """The first save keeps the file as it was beside it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.saved = path, False
+        self.rig = load_rig(path) if path.exists() else Rig(link="ros1")
+
+    def save(self, step: str, changes: Changes, complete: bool = True) -> None:
+        done = {*self.rig.calibrated, step} - (set() if complete else {step})
+        changes = {**changes, "calibrated": [known for known in STEPS if known in done]}
+        self.rig = validate(Rig, {**self.rig.model_dump(), **changes}, f"Step '{step}'")
+        if backup := save_rig(self.rig, self.path, keep_old=not self.saved):
+            typer.echo(f"The earlier file is now {backup}.")
+        self.saved = True

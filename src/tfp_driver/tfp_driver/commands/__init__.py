@@ -1,0 +1,1 @@
+"""The `tfp` verbs of this package."""

@@ -1,0 +1,1 @@
+"""The ways to reach an arm, behind one interface: `base.Link`."""

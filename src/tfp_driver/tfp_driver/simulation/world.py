@@ -1,0 +1,69 @@
+"""A scene with a clock that runs on through resets, and cameras with a frame rate."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
+from tfp_driver.simulation.parameters import SimulatorParameters
+from tfp_sim.scenes import make_scene
+
+STEP_S = 0.01
+# Not zero: to ROS, and to the rules for stamps, a time of zero means that there is no clock yet.
+START_NS = 1000 * NS_PER_S
+_STILL = 1e-9
+
+
+class World:
+    """What the simulator node publishes, one step at a time.
+
+    After a reset, a scene with events of its own stands still until the arm is first told to move.
+    """
+
+    def __init__(self, parameters: SimulatorParameters) -> None:
+        self._parameters = parameters
+        size, timeout_s = (
+            (parameters.image_width, parameters.image_height),
+            parameters.scene_timeout_s,
+        )
+        self.scene = make_scene(parameters.scene, size, timeout_s=timeout_s or None)
+        self.now_ns = self._frame_due_ns = START_NS
+        for camera in parameters.cameras:  # Checks the name, and pays for the slow first frame.
+            self.scene.render(camera)
+        self.reset(parameters.seed)
+
+    def reset(self, seed: int) -> None:
+        """Build the scene of `seed`. Data stamped after `reset_ns` shows it."""
+        self.scene.reset(seed)
+        self.seed, self.reset_ns = seed, self.now_ns
+        self.scene_id = f"scene_{seed}_{self.now_ns}"
+        self._targets = self.scene.joint_positions()
+        self._waiting = self.scene.eventful
+        self._losses = np.random.default_rng(seed)
+
+    @property
+    def waited_s(self) -> float:
+        """How far the scene's own time trails the time since the reset."""
+        return round(to_s(self.now_ns - self.reset_ns) - self.scene.time_s, 6)
+
+    def command(self, scene_id: str, targets: ArrayLike) -> bool:
+        """Take servo targets, unless they are malformed or were meant for an earlier scene."""
+        values = np.asarray(targets, np.float64)
+        usable = values.shape == self._targets.shape and bool(np.isfinite(values).all())
+        if usable and scene_id == self.scene_id:
+            self._waiting &= bool(np.allclose(values, self._targets, rtol=0, atol=_STILL))
+            self._targets = values
+        return usable
+
+    def step(self) -> list[str]:
+        """Advance by `STEP_S`. Returns the cameras that take a frame now."""
+        if not self._waiting:
+            self.scene.step(self._targets, STEP_S)
+        self.now_ns += to_ns(STEP_S)
+        if self.now_ns < self._frame_due_ns:
+            return []
+        parameters = self._parameters
+        self._frame_due_ns += to_ns(1 / parameters.camera_rate_hz)
+        lost = parameters.frame_drop_probability
+        return [camera for camera in parameters.cameras if self._losses.random() >= lost]
