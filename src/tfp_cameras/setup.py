@@ -21,6 +21,7 @@ setup(
         "console_scripts": [
             "camera = tfp_cameras.camera_node:main",
             "relay = tfp_cameras.relay_node:main",
-        ]
+        ],
+        "tfp.cameras": ["realsense = tfp_cameras.realsense", "usb = tfp_cameras.usb"],
     },
 )

@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
-from tfp_cameras.source import Frame
 from tfp_core.errors import TfpError
+from tfp_ros.cameras import Frame
 
 SIZE = (64, 48)
 READOUT_LAG_US = 4000

@@ -7,11 +7,10 @@ import pytest
 from camera_doubles import OneFrameThen, picture
 from tfp_cameras import health
 from tfp_cameras.capture import Capture
-from tfp_cameras.config import CameraSection
-from tfp_cameras.source import Frame
 from tfp_cameras.worker import Worker
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns
+from tfp_ros.cameras import CameraSection, Frame
 
 
 class Bench:

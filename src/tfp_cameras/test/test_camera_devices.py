@@ -5,9 +5,8 @@ import pytest
 
 from camera_doubles import SIZE, picture
 from tfp_cameras import realsense, usb
-from tfp_cameras.config import CameraSection
-from tfp_cameras.devices import check_device, open_source
 from tfp_core.errors import TfpError
+from tfp_ros.cameras import CameraSection, check_device, open_source
 
 MS = 1_000_000
 WALL_OFFSET = 1_800_000_000_000 * MS

@@ -16,12 +16,11 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import CompressedImage, Image
 
 from camera_doubles import READOUT_LAG_US, SIZE, picture, record_realsense
-from tfp_cameras.config import CameraSection
-from tfp_cameras.devices import check_device, open_source
 from tfp_core.bags.encode import encode_compressed, encode_image
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import stamp_ns
+from tfp_ros.cameras import CameraSection, check_device, open_source
 
 FRAMES = 15
 HARDWARE_CLOCK_FRAME = 9

@@ -11,12 +11,12 @@ from rclpy.node import Node
 
 from tfp_cameras import health
 from tfp_cameras.capture import Capture
-from tfp_cameras.devices import open_source
 from tfp_cameras.messages import CameraParameters, encode, image_type
 from tfp_cameras.worker import Worker
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_s
 from tfp_ros import qos
+from tfp_ros.cameras import open_source
 from tfp_ros.convert import to_header, to_key_values
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node, steady_timer

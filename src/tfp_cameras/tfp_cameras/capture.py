@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from tfp_cameras.config import CameraSection
-from tfp_cameras.source import Frame
 from tfp_cameras.stamping import Stamper
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns
+from tfp_ros.cameras import CameraSection, Frame
 
 FIRST_FRAME_TIMEOUT_S = 8.0
 RESET_TIMEOUT_S = 20.0

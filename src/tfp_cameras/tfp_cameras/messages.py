@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 from sensor_msgs.msg import CompressedImage, Image
 
-from tfp_cameras.config import CameraSection
 from tfp_core.bags.encode import encode_compressed, encode_image
 from tfp_core.sensing.stamps import NS_PER_S
+from tfp_ros.cameras import CameraSection
 
 
 class CameraParameters(CameraSection):

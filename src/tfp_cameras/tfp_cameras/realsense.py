@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfp_cameras.config import CameraSection
-from tfp_cameras.source import UVC_EXPOSURE_UNIT_S, Frame
 from tfp_core.errors import TfpError, import_extra
+from tfp_ros.cameras import UVC_EXPOSURE_UNIT_S, CameraSection, Frame
 
 _RECORDINGS = (".db3", ".bag")
 _RESET_WAIT_S = 10.0
@@ -86,7 +85,7 @@ def check(section: CameraSection) -> Any:
     return device
 
 
-def reset(section: CameraSection) -> None:
+def reset_device(section: CameraSection) -> None:
     """Power-cycle a camera that is listed but sends nothing, and wait until it is back."""
     if section.device.endswith(_RECORDINGS):
         return
@@ -178,3 +177,9 @@ class RealSenseSource:
     def close(self) -> None:
         with contextlib.suppress(RuntimeError):  # It may be unplugged.
             self._pipeline.stop()
+
+
+def open_source(section: CameraSection, reset: bool) -> RealSenseSource:
+    if reset:
+        reset_device(section)
+    return RealSenseSource(section)

@@ -9,10 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tfp_cameras.config import CameraSection
-from tfp_cameras.source import UVC_EXPOSURE_UNIT_S, Frame
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S
+from tfp_ros.cameras import UVC_EXPOSURE_UNIT_S, CameraSection, Frame
 
 BUFFERS = 4  # Fewer would cost frames whenever this process is late.
 _STABLE_NAMES = Path("/dev/v4l/by-id")
@@ -127,3 +126,8 @@ class UsbSource:
 
     def close(self) -> None:
         self._camera.release()
+
+
+def open_source(section: CameraSection, reset: bool) -> UsbSource:
+    """V4L2 offers no hardware reset."""
+    return UsbSource(section)

@@ -9,9 +9,8 @@ import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 
-from tfp_cameras.config import CameraSection
-from tfp_cameras.source import Frame, Source
 from tfp_core.errors import TfpError
+from tfp_ros.cameras import CameraSection, Frame, Source
 
 Opener = Callable[[CameraSection, bool], Source]
 

@@ -1,9 +1,8 @@
 import pytest
 
-from tfp_cameras.bringup import camera_nodes
-from tfp_cameras.config import CameraSection
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError
+from tfp_ros.cameras import CameraSection, camera_nodes
 
 TASK = load_config("tea_steeping")
 WRIST = {"kind": "usb", "device": "/dev/video0", "size": [1280, 720], "exposure_s": 0.008}
