@@ -1,25 +1,30 @@
-"""Task scenes. A new one subclasses `Scene` and is listed in `SCENES`."""
+"""Task scenes. A new one subclasses `Scene` and is offered in the entry-point group `tfp.scenes`."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+
+from tfp_core import plugins
 from tfp_core.errors import TfpError, suggest
 from tfp_sim.scenes.base import DEFAULT_IMAGE_SIZE, Scene
-from tfp_sim.scenes.button import ButtonPress
-from tfp_sim.scenes.counting import CountingPickAndPlace
-from tfp_sim.scenes.heating import StagedHeating
-from tfp_sim.scenes.interception import Interception
 from tfp_sim.scenes.outcome import Outcome
-from tfp_sim.scenes.passage import DelayedPassage
-from tfp_sim.scenes.tea import TeaSteeping
+from tfp_sim.scenes.settings import SceneSettings
 
-SCENES: dict[str, type[Scene]] = {
-    "button_press": ButtonPress,
-    "counting_pick_and_place": CountingPickAndPlace,
-    "delayed_passage": DelayedPassage,
-    "interception": Interception,
-    "staged_heating": StagedHeating,
-    "tea_steeping": TeaSteeping,
-}
+
+def scene_class(name: str) -> type[Scene]:
+    """The installed scene of that name. Its `arm`, `box_m` and delay need no instance."""
+    known = plugins.SCENES.names()
+    if name not in known:
+        hint = suggest(name, known)
+        raise TfpError(
+            f"The simulator has no scene '{name}'. "
+            f"{hint + ' ' if hint.startswith('Did') else ''}The installed ones are: "
+            f"{', '.join(known) or 'none'}. If it is a plug-in, install its package."
+        )
+    found = plugins.SCENES.load(name)
+    if not (isinstance(found, type) and issubclass(found, Scene)):
+        raise TfpError(f"The plug-in for the scene '{name}' must name a Scene, not {found!r}.")
+    return found
 
 
 def make_scene(
@@ -27,15 +32,42 @@ def make_scene(
     image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE,
     presentation: bool = False,
     timeout_s: float | None = None,
+    settings: SceneSettings | None = None,
 ) -> Scene:
     """Build a scene whose pictures are `image_size` (width, height), reset to seed 0.
 
     `presentation` adds shadows and smooth edges. That is for people: it is slow, and not what
     policies are trained on. `timeout_s` replaces the task's own, for a person who needs longer.
     """
-    if name not in SCENES:
-        raise TfpError(f"The simulator has no scene '{name}'. {suggest(name, SCENES)}")
-    return SCENES[name](image_size, presentation, timeout_s)
+    return scene_class(name)(image_size, presentation, timeout_s, settings)
 
 
-__all__ = ["DEFAULT_IMAGE_SIZE", "SCENES", "Outcome", "Scene", "make_scene"]
+class _InstalledScenes(Mapping[str, type[Scene]]):
+    """The scenes by name. Each is imported only when it is asked for."""
+
+    def __getitem__(self, name: str) -> type[Scene]:
+        if name not in self:
+            raise KeyError(name)
+        return scene_class(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in plugins.SCENES.names()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(plugins.SCENES.names())
+
+    def __len__(self) -> int:
+        return len(plugins.SCENES.names())
+
+
+SCENES: Mapping[str, type[Scene]] = _InstalledScenes()
+
+__all__ = [
+    "DEFAULT_IMAGE_SIZE",
+    "SCENES",
+    "Outcome",
+    "Scene",
+    "SceneSettings",
+    "make_scene",
+    "scene_class",
+]

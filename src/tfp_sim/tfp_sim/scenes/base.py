@@ -10,13 +10,15 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tfp_core.arm import Arm
 from tfp_core.errors import TfpError, suggest
-from tfp_sim.a1 import HOME, JOINT_NAMES, TOOL_FRAME, Kinematics
+from tfp_sim.a1 import A1, ACTUATION_DELAY_S, HOME, JOINT_NAMES, TOOL_FRAME, Kinematics
 from tfp_sim.a1.model import PHYSICS_STEP_S, arm_document
 from tfp_sim.rendering import Renderer, set_quality
 from tfp_sim.scenes import room
 from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.outcome import Outcome
+from tfp_sim.scenes.settings import SceneSettings
 from tfp_sim.script import Manner, Script
 
 DEFAULT_IMAGE_SIZE = (160, 120)
@@ -33,6 +35,10 @@ class Scene(ABC):
     Nothing needs a renderer until `render` is first called; call it from one thread.
     """
 
+    arm: Arm = A1
+    box_m: tuple[room.Point, room.Point] = ((-0.3, -0.7, 0.0), (0.85, 0.7, 0.9))
+    actuation_delay_s = ACTUATION_DELAY_S
+    chunk_timeout_s = 5.0
     cameras: tuple[str, ...] = ("static", "wrist")
     timeout_s: float
     holds_s: tuple[float, ...]  # the intervals that the task times
@@ -46,7 +52,10 @@ class Scene(ABC):
         image_size: tuple[int, int],
         presentation: bool = False,
         timeout_s: float | None = None,
+        settings: SceneSettings | None = None,
     ) -> None:
+        if settings is not None and settings.timeout_s is not None:
+            self.timeout_s = settings.timeout_s
         if timeout_s is not None:
             if not timeout_s > 0:
                 raise TfpError(f"The scene's timeout must be positive, not {timeout_s} s.")
