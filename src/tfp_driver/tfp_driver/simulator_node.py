@@ -9,11 +9,12 @@ from collections import deque
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, JointState
+from trajectory_msgs.msg import JointTrajectory
 
 from tfp_core.bags.encode import encode_compressed, encode_image
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S, stamp_ns, to_ns
-from tfp_driver.simulation import FEEDBACK_TOPIC, TARGET_TOPIC
+from tfp_driver.simulation import FEEDBACK_TOPIC, TARGET_TOPIC, TRAJECTORY_TOPIC
 from tfp_driver.simulation.load import busy_cores
 from tfp_driver.simulation.pacing import Pacer
 from tfp_driver.simulation.parameters import SimulatorParameters
@@ -24,7 +25,6 @@ from tfp_ros import qos
 from tfp_ros.convert import to_header, to_joint_state, to_key_values, to_time
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node
-from tfp_sim.a1 import JOINT_NAMES
 from tfp_sim.scenes import Outcome
 
 
@@ -38,7 +38,7 @@ class SimulatorNode(Node):
     def __init__(self) -> None:
         super().__init__("simulator")
         self._settings = settings = declare_parameters(self, SimulatorParameters)
-        self._world = World(settings)
+        self._world = World(settings, self._log_refusal)
         self._pacer = Pacer(STEP_S, settings.speed, time.monotonic())
         self._outcome: Outcome | None = None
         self._answered_ns: int | None = None  # None while no driver keeps up.
@@ -55,6 +55,9 @@ class SimulatorNode(Node):
             for name, topic in zip(settings.cameras, settings.camera_topics, strict=True)
         }
         self.create_subscription(JointState, TARGET_TOPIC, self._on_targets, qos.RELIABLE)
+        self.create_subscription(
+            JointTrajectory, TRAJECTORY_TOPIC, self._on_trajectory, qos.RELIABLE
+        )
         self.create_service(ResetSim, "sim/reset", self._reset)
 
     def run(self, spinner: Spinner) -> int:
@@ -79,12 +82,14 @@ class SimulatorNode(Node):
                     break
 
     def _step(self) -> None:
-        world, scene = self._world, self._world.scene
+        world = self._world
+        scene = world.scene
         self._pacer.note_step(time.monotonic())
         cameras = world.step()
         self._time.publish(Clock(clock=to_time(world.now_ns)))
-        joints = to_joint_state(world.now_ns, JOINT_NAMES, scene.joint_positions())
-        joints.header.frame_id, joints.velocity = world.scene_id, scene.joint_velocities().tolist()
+        joints = to_joint_state(world.now_ns, scene.arm.joint_names, scene.joint_positions())
+        joints.header.frame_id = world.scene_id
+        joints.velocity = scene.joint_velocities().tolist()
         self._joints.publish(joints)
         for name in cameras:
             if self._cameras[name].get_subscription_count() == 0:
@@ -105,7 +110,8 @@ class SimulatorNode(Node):
             self._publish_outcome(outcome)
 
     def _publish_outcome(self, outcome: Outcome) -> None:
-        self._outcome, world = outcome, self._world
+        self._outcome = outcome
+        world = self._world
         quantities = outcome.quantities
         self._outcomes.publish(
             SimOutcome(
@@ -129,6 +135,13 @@ class SimulatorNode(Node):
         if self._world.command(message.header.frame_id, message.position):
             self._answered_ns = stamp_ns(message.header.stamp)
 
+    def _on_trajectory(self, message: JointTrajectory) -> None:
+        self._world.follow(message.header.frame_id, message)
+        self._answered_ns = stamp_ns(message.header.stamp)
+
+    def _log_refusal(self, text: str) -> None:
+        self.get_logger().error(text, throttle_duration_sec=1.0)
+
     def _reset(self, request: ResetSim.Request, response: ResetSim.Response) -> ResetSim.Response:
         try:
             if request.options:
@@ -140,7 +153,8 @@ class SimulatorNode(Node):
         self._frames.clear()
         self._pacer.restart(time.monotonic())
         self._publish_outcome(self._world.scene.outcome())
-        response.success, response.stamp = True, to_time(self._world.reset_ns)
+        response.success = True
+        response.stamp = to_time(self._world.reset_ns)
         # Ahead of the reply, so that the driver has the new pose before anyone can enable it.
         self._step()
         return response

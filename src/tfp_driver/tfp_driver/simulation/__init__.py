@@ -1,5 +1,6 @@
 """The simulator node's logic, without ROS."""
 
-# Between the simulator and the driver's simulated link. Each header's frame_id names the scene.
+# Between the simulator and the driver's simulated links. Each header's frame_id names the scene.
 FEEDBACK_TOPIC = "sim/joint_states"
 TARGET_TOPIC = "sim/joint_targets"
+TRAJECTORY_TOPIC = "sim/arm_controller/joint_trajectory"

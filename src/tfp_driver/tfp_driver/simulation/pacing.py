@@ -10,7 +10,8 @@ class Pacer:
     """Schedules steps of `step_s` simulated seconds. Its times are steady seconds."""
 
     def __init__(self, step_s: float, speed: float, now_s: float) -> None:
-        self._step_s, self._speed = step_s, speed
+        self._step_s = step_s
+        self._speed = speed
         self.restart(now_s)
 
     def restart(self, now_s: float) -> None:
@@ -19,7 +20,8 @@ class Pacer:
         self._steps = 0
 
     def note_step(self, now_s: float) -> None:
-        self._steps, self._last_s = self._steps + 1, now_s
+        self._steps += 1
+        self._last_s = now_s
         self.due_s = max(self.due_s + self._step_s / self._speed, now_s - _MAX_DEBT_S)
 
     @property

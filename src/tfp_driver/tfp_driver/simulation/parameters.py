@@ -19,6 +19,9 @@ class SimulatorParameters(Section):
     scene_timeout_s: float = Field(
         0.0, ge=0, description="The scene fails after this long. 0: the scene's own limit."
     )
+    scene_settings: str = Field(
+        "", description="What the task says of its scene, as JSON. Empty: the scene's defaults."
+    )
     speed: float = Field(
         1.0, ge=0.01, le=100, description="Simulated seconds per real second, at most."
     )

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfp_core.config import validate
+from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
+from tfp_driver.simulation.controllers import TrajectoryController
 from tfp_driver.simulation.parameters import SimulatorParameters
-from tfp_sim.scenes import make_scene
+from tfp_sim.scenes import SceneSettings, make_scene
 
 STEP_S = 0.01
 # Not zero: to ROS, and to the rules for stamps, a time of zero means that there is no clock yet.
@@ -15,19 +22,30 @@ START_NS = 1000 * NS_PER_S
 _STILL = 1e-9
 
 
+def _scene_settings(text: str) -> SceneSettings:
+    try:
+        return validate(SceneSettings, json.loads(text or "{}"), "scene_settings")
+    except json.JSONDecodeError as error:
+        raise TfpError(f"The parameter scene_settings is not JSON: {error}.") from error
+
+
 class World:
     """What the simulator node publishes, one step at a time.
 
-    After a reset, a scene with events of its own stands still until the arm is first told to move.
+    The servos take their targets directly, or from a trajectory controller, whose refusals go to
+    `log`. After a reset, a scene with events of its own stands still until the arm is first
+    told to move.
     """
 
-    def __init__(self, parameters: SimulatorParameters) -> None:
+    def __init__(self, parameters: SimulatorParameters, log: Callable[[str], None] = print) -> None:
         self._parameters = parameters
-        size, timeout_s = (
+        self._log = log
+        self.scene = make_scene(
+            parameters.scene,
             (parameters.image_width, parameters.image_height),
-            parameters.scene_timeout_s,
+            timeout_s=parameters.scene_timeout_s or None,
+            settings=_scene_settings(parameters.scene_settings),
         )
-        self.scene = make_scene(parameters.scene, size, timeout_s=timeout_s or None)
         self.now_ns = self._frame_due_ns = START_NS
         for camera in parameters.cameras:  # Checks the name, and pays for the slow first frame.
             self.scene.render(camera)
@@ -36,9 +54,11 @@ class World:
     def reset(self, seed: int) -> None:
         """Build the scene of `seed`. Data stamped after `reset_ns` shows it."""
         self.scene.reset(seed)
-        self.seed, self.reset_ns = seed, self.now_ns
+        self.seed = seed
+        self.reset_ns = self.now_ns
         self.scene_id = f"scene_{seed}_{self.now_ns}"
         self._targets = self.scene.joint_positions()
+        self._controller = TrajectoryController(self.scene.arm.joint_names, self._log)
         self._waiting = self.scene.eventful
         self._losses = np.random.default_rng(seed)
 
@@ -56,10 +76,21 @@ class World:
             self._targets = values
         return usable
 
+    def follow(self, scene_id: str, trajectory: Any) -> None:
+        """Give the controller a `JointTrajectory`, unless it was meant for an earlier scene."""
+        if scene_id == self.scene_id:
+            self._controller.receive(trajectory, self.now_ns)
+
     def step(self) -> list[str]:
         """Advance by `STEP_S`. Returns the cameras that take a frame now."""
+        scene = self.scene
+        targets = self._controller.update(
+            self.now_ns, scene.joint_positions(), scene.joint_velocities()
+        )
+        if targets is not None:
+            self.command(self.scene_id, targets)
         if not self._waiting:
-            self.scene.step(self._targets, STEP_S)
+            scene.step(self._targets, STEP_S)
         self.now_ns += to_ns(STEP_S)
         if self.now_ns < self._frame_due_ns:
             return []

@@ -1,0 +1,158 @@
+"""The rig's `ros2_control` section: where feedback comes from, and who commands which joint."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tfp_core.arm import Arm
+from tfp_core.config import Section
+from tfp_core.errors import suggest
+
+TRAJECTORY = "trajectory"
+POSITIONS = "positions"
+JOINT_COMMANDS = "joint_commands"
+GRIPPER = "gripper"
+PARALLEL_GRIPPER = "parallel_gripper"
+TOPIC_KINDS = (TRAJECTORY, POSITIONS, JOINT_COMMANDS)
+ACTION_KINDS = (GRIPPER, PARALLEL_GRIPPER)
+KINDS = (*TOPIC_KINDS, *ACTION_KINDS)
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
+        raise ValueError(f"'{name}' is not a ROS name; use letters, digits, '_' and '/'")
+    return name
+
+
+RosName = Annotated[str, AfterValidator(checked_name)]
+
+
+def resolve(name: str, namespace: str) -> str:
+    """The absolute form of `name` in `namespace`."""
+    if name.startswith("/"):
+        return name
+    return "/" + f"{namespace.strip('/')}/{name}".lstrip("/")
+
+
+@dataclass(frozen=True)
+class Route:
+    """One controller: its kind, its topic or action, and its joints in the controller's order."""
+
+    kind: str
+    name: str
+    joints: tuple[str, ...]
+    max_effort: float = 0.0
+
+
+class _Outputs(Section):
+    trajectory: RosName | None = Field(
+        default=None, description="The JointTrajectory topic of a joint_trajectory_controller."
+    )
+    positions: RosName | None = Field(
+        default=None, description="The Float64MultiArray topic of a forward position controller."
+    )
+    joint_commands: RosName | None = Field(
+        default=None, description="A JointState topic that takes positions by name."
+    )
+    gripper: RosName | None = Field(default=None, description="A GripperCommand action.")
+    parallel_gripper: RosName | None = Field(
+        default=None, description="A ParallelGripperCommand action."
+    )
+    max_effort: float = Field(
+        default=0.0, ge=0, description="Of a gripper's goals, in N or Nm. 0 states none."
+    )
+
+    def _given(self, kinds: tuple[str, ...]) -> list[str]:
+        return [kind for kind in kinds if getattr(self, kind) is not None]
+
+    def _route(self, kind: str, joints: tuple[str, ...]) -> Route:
+        return Route(kind, getattr(self, kind), joints, self.max_effort)
+
+
+class ControllerSection(_Outputs):
+    """One of several controllers."""
+
+    joints: tuple[str, ...] = Field(min_length=1, description="As in the controller's parameter.")
+
+    @model_validator(mode="after")
+    def _has_one_output(self) -> ControllerSection:
+        if len(self._given(KINDS)) != 1:
+            raise ValueError(f"a controller needs exactly one of {', '.join(KINDS)}")
+        if self._given(ACTION_KINDS) and len(self.joints) != 1:
+            raise ValueError("a gripper's action moves exactly one joint")
+        return self
+
+    @property
+    def route(self) -> Route:
+        return self._route(self._given(KINDS)[0], self.joints)
+
+
+class Ros2Control(_Outputs):
+    """The robot's topics and actions. An output given here takes the joints that are left over."""
+
+    joint_states: RosName | tuple[RosName, ...] = Field(
+        default="/joint_states", description="The robot's JointState topic, or a list of them."
+    )
+    controllers: tuple[ControllerSection, ...] = Field(
+        default=(), description="Controllers that name their own joints, as for two arms."
+    )
+
+    @model_validator(mode="after")
+    def _is_unambiguous(self) -> Ros2Control:
+        if not self.feedback_topics:
+            raise ValueError("joint_states needs a topic")
+        for kinds in (TOPIC_KINDS, ACTION_KINDS):
+            if len(given := self._given(kinds)) > 1:
+                raise ValueError(f"give only one of {' and '.join(given)}, or list `controllers`")
+        return self
+
+    @property
+    def feedback_topics(self) -> tuple[str, ...]:
+        topics = self.joint_states
+        return (topics,) if isinstance(topics, str) else topics
+
+    def reads(self, topic: str, namespace: str) -> bool:
+        """Whether the robot's own feedback is on `topic`, for a graph in `namespace`."""
+        return resolve(topic, namespace) in {resolve(t, namespace) for t in self.feedback_topics}
+
+    def routes(self, arm: Arm) -> tuple[Route, ...]:
+        """The controllers, which command each of the arm's joints once, or a ValueError."""
+        routes = [controller.route for controller in self.controllers]
+        for kind in self._given(ACTION_KINDS):
+            if len(arm.grippers) != 1:
+                raise ValueError(
+                    f"ros2_control.{kind} needs an arm with one gripper, but this one has "
+                    f"{len(arm.grippers)}; name it in arm.grippers, or list `controllers`"
+                )
+            routes.append(self._route(kind, (arm.grippers[0].joint,)))
+        taken = [joint for route in routes for joint in route.joints]
+        for joint in taken:
+            if joint not in arm.joint_names:
+                advice = suggest(joint, arm.joint_names)
+                raise ValueError(f"ros2_control names '{joint}', which the arm lacks. {advice}")
+            if taken.count(joint) > 1:
+                raise ValueError(f"ros2_control commands '{joint}' twice; give it one controller")
+        left = tuple(joint for joint in arm.joint_names if joint not in taken)
+        for kind in self._given(TOPIC_KINDS):
+            if not left:
+                raise ValueError(f"`controllers` leaves no joint for ros2_control.{kind}")
+            return (self._route(kind, left), *routes)
+        if left:
+            raise ValueError(
+                f"no controller commands {', '.join(left)}; give ros2_control one of "
+                f"{', '.join(TOPIC_KINDS)}, or draft the rig with `tfp draft-rig`"
+            )
+        return tuple(routes)
+
+    def check(self, arm: Arm) -> None:
+        """Raise a ValueError unless the section suits `arm`."""
+        names = [route.name for route in self.routes(arm)]
+        for name in names:
+            if name in self.feedback_topics:
+                raise ValueError(f"ros2_control uses {name} for both feedback and commands")
+            if names.count(name) > 1:
+                raise ValueError(f"ros2_control lists {name} twice; give it all of its joints once")
