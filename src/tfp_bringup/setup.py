@@ -17,4 +17,13 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
     ],
+    entry_points={
+        "console_scripts": [
+            "episode_manager = tfp_bringup.manager_node:main",
+            "planner = tfp_bringup.planner:main",
+            "player = tfp_bringup.player_node:main",
+        ],
+        "tfp.commands": ["run = tfp_bringup.run_command"],
+        "tfp.benchmarks": ["graph = tfp_bringup.bench.graph:measure_graph"],
+    },
 )

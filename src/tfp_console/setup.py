@@ -17,4 +17,5 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
     ],
+    entry_points={"console_scripts": ["console = tfp_console.console_node:main"]},
 )

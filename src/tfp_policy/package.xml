@@ -2,29 +2,23 @@
 <package format="3">
   <name>tfp_policy</name>
   <version>0.1.0</version>
-  <description>The policy node, the episode manager, bring-up and the launch files.</description>
+  <description>The policy node and the launch files.</description>
   <maintainer email="maintainers@users.noreply.tfpfor.example">TFP maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <!-- Python libraries with no suitable rosdep key come from the root pyproject.toml. -->
-  <exec_depend>a1_driver</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
-  <exec_depend>launch_ros</exec_depend>
   <exec_depend>message_filters</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
-  <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
-  <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tfp_bringup</exec_depend>
   <exec_depend>tfp_core</exec_depend>
   <exec_depend>tfp_msgs</exec_depend>
-  <exec_depend>tfp_recorder</exec_depend>
   <exec_depend>tfp_ros</exec_depend>
-  <exec_depend>tfp_training</exec_depend>
-  <exec_depend>trajectory_msgs</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
 

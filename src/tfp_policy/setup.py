@@ -21,11 +21,10 @@ setup(
     entry_points={
         "console_scripts": [
             "policy = tfp_policy.policy_node:main",
+            # These live in tfp_bringup, and still run under their earlier package's name.
             "episode_manager = tfp_bringup.manager_node:main",
             "planner = tfp_bringup.planner:main",
             "player = tfp_bringup.player_node:main",
         ],
-        "tfp.commands": ["run = tfp_bringup.run_command"],
-        "tfp.benchmarks": ["graph = tfp_bringup.bench.graph:measure_graph"],
     },
 )

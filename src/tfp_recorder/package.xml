@@ -2,27 +2,25 @@
 <package format="3">
   <name>tfp_recorder</name>
   <version>0.1.0</version>
-  <description>The recorder node, teleoperation and the operator's console.</description>
+  <description>The recorder node and teleoperation.</description>
   <maintainer email="maintainers@users.noreply.tfpfor.example">TFP maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <!-- Python libraries with no suitable rosdep key come from the root pyproject.toml. -->
-  <exec_depend>a1_driver</exec_depend>
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosbag2_storage_mcap</exec_depend>
-  <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tfp_console</exec_depend>
   <exec_depend>tfp_core</exec_depend>
   <exec_depend>tfp_msgs</exec_depend>
   <exec_depend>tfp_ros</exec_depend>
-  <exec_depend>tfp_sim</exec_depend>
-
   <exec_depend>trajectory_msgs</exec_depend>
+
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -19,9 +19,10 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            "console = tfp_console.console_node:main",
             "recorder = tfp_recorder.recorder_node:main",
             "teleop = tfp_recorder.teleop_node:main",
+            # This lives in tfp_console, and still runs under its earlier package's name.
+            "console = tfp_console.console_node:main",
         ],
         "tfp.commands": ["calibrate-leader = tfp_recorder.calibrate_leader"],
     },

@@ -49,7 +49,7 @@ def imports_but_launch(path):
 def test_the_launch_files_import_nothing_from_the_environment():
     assert "No module named 'pydantic'" in on_bare_python("import pydantic").stderr
     lines = {line for path in LAUNCH_FILES for line in imports_but_launch(path)}
-    assert any("tfp_policy" in line for line in lines)
+    assert any("tfp_bringup" in line for line in lines)
     assert on_bare_python("\n".join(sorted(lines))).stderr == ""
 
 
@@ -66,7 +66,7 @@ def test_a_bare_python_gets_the_same_arguments_plans_and_refusals():
 
 
 def test_a_workspace_built_without_the_environment_says_how_to_mend_it(tmp_path, monkeypatch):
-    planner = tmp_path / "lib/tfp_policy/planner"
+    planner = tmp_path / "lib/tfp_bringup/planner"
     planner.parent.mkdir(parents=True)
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
     for python in (f"{sys.executable} -S", tmp_path / "deleted"):

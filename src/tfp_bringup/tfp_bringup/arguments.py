@@ -6,8 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from tfp_console.parameters import SessionSettings
 from tfp_core.config import Section
-from tfp_policy.policy_parameters import InferenceSettings
+from tfp_recorder.parameters import StorageSettings, TeleopSettings
+from tfp_ros.inference import InferenceSettings
 
 
 class SimulatorSettings(Section):
@@ -24,12 +26,37 @@ class SimulatorSettings(Section):
     busy_cores: int = Field(0, ge=0, description="A fault to try: competing processes that spin.")
 
 
-class RobotArguments(SimulatorSettings):
-    """robot.launch.py: the arm and cameras alone."""
+class RobotChoice(Section):
+    """Which robot runs, and for which task."""
 
     task: str = Field("tea_steeping", description="A shipped task's name, or a config file.")
-    robot: Literal["sim", "a1"] = Field("sim", description="The simulator, or a real Galaxea A1.")
-    rig: str = Field("", description="The file that describes the bench. Required for robot:=a1.")
+    robot: Literal["sim", "real", "a1"] = Field(
+        "sim", description="`sim`, or `real` for the rig's arm. `a1` is `real` with an A1's rig."
+    )
+    rig: str = Field("", description="The file that describes the robot. A real one needs it.")
+
+    @property
+    def simulated(self) -> bool:
+        return self.robot == "sim"
+
+
+class RobotArguments(RobotChoice, SimulatorSettings):
+    """robot.launch.py: the arm and cameras alone."""
+
+    task: str = Field(
+        "", description="A task's name or config file. Default: tea_steeping, or none with `real`."
+    )
+
+
+class _RecordSettings(RobotChoice):
+    output: str = Field("", description="The folder for the takes. Default: data/TASK.")
+    speed: float = Field(
+        1.0, gt=0, description="Simulated seconds per real second. Less makes driving easier."
+    )
+
+
+class RecordArguments(StorageSettings, TeleopSettings, SessionSettings, _RecordSettings):
+    """record.launch.py: the robot, teleoperation, the recorder and the console."""
 
 
 class TaskArguments(RobotArguments, InferenceSettings):

@@ -10,23 +10,27 @@ from pydantic import BaseModel, Field, create_model
 
 from tfp_bringup.arguments import (
     PlayerSettings,
+    RecordArguments,
     ReplayArguments,
     RobotArguments,
     SimulatorSettings,
     TaskArguments,
 )
-from tfp_bringup.planned import PACKAGE, Graph
+from tfp_bringup.planned import PACKAGE, POLICY_PACKAGE, Graph
+from tfp_console.parameters import SessionSettings
 from tfp_core.bags import find_bags
-from tfp_core.config import load_config, validate
+from tfp_core.config import TaskConfig, load_config, validate
 from tfp_core.errors import TfpError, suggest
 from tfp_core.paths import expand_home
+from tfp_core.plugins import SCENES
 from tfp_driver.bringup import robot_nodes
-from tfp_policy.live.wiring import refuse_on_hardware, wire
-from tfp_policy.policy_parameters import InferenceSettings, load_live_checkpoint
-from tfp_recorder.bringup import RecordArguments, record_nodes, recorder_node
+from tfp_recorder.parameters import RecorderParameters, StorageSettings, TeleopSettings
+from tfp_recorder.teleop.calibration import load_calibration
 from tfp_ros.domains import refuse_sim_domain, sim_domain_id
 from tfp_ros.environment import isolated_environment, transport_environment
+from tfp_ros.inference import InferenceSettings, load_live_checkpoint
 from tfp_ros.spec import NodeSpec
+from tfp_ros.wiring import refuse_on_hardware, wire
 
 TASKS = (
     "button_press",
@@ -36,27 +40,34 @@ TASKS = (
     "object_swapping",
     "staged_heating",
     "tea_steeping",
+    "tea_steeping_so101",
     "water_pouring",
 )
+# A person needs longer than the scene allows a policy.
+_OPERATOR_SCENE_TIMEOUT_S = 3600.0
 
 
 def _subset(arguments: BaseModel, part: type[BaseModel]) -> dict[str, Any]:
-    return arguments.model_dump(include=set(part.model_fields))
+    return arguments.model_dump(mode="json", include=set(part.model_fields))
 
 
-def _robot(arguments: RobotArguments, task: str) -> list[NodeSpec]:
+def _simulator_only(argument: str, robot: str) -> TfpError:
+    return TfpError(f"{argument}:= belongs to the simulator. Leave it out with robot:={robot}.")
+
+
+def _robot(arguments: RobotArguments, task: TaskConfig | None) -> list[NodeSpec]:
     simulator = arguments.model_dump(
         include=set(SimulatorSettings.model_fields), exclude_unset=True
     )
-    if simulator and arguments.robot != "sim":
-        raise TfpError(f"{min(simulator)}:= belongs to the simulator. Leave it out with robot:=a1.")
-    return robot_nodes(load_config(task), arguments.robot, arguments.rig, simulator)
+    if simulator and not arguments.simulated:
+        raise _simulator_only(min(simulator), arguments.robot)
+    return robot_nodes(task, arguments.robot, arguments.rig, simulator)
 
 
 def _policy(arguments: InferenceSettings, name: str = "policy", **more: Any) -> NodeSpec:
     # The server is in `checkpoint` by now, and must not also replace a second policy's.
     settings = {**_subset(arguments, InferenceSettings), "server": ""}
-    return NodeSpec(PACKAGE, "policy", name, {**settings, **more})
+    return NodeSpec(POLICY_PACKAGE, "policy", name, {**settings, **more})
 
 
 def _source(arguments: InferenceSettings, checkpoint: str) -> str:
@@ -65,12 +76,20 @@ def _source(arguments: InferenceSettings, checkpoint: str) -> str:
     return arguments.source(checkpoint)
 
 
+def _recorder(simulated: bool, **parameters: Any) -> NodeSpec:
+    parameters["origin"] = "simulated" if simulated else "real"
+    validate(RecorderParameters, parameters, "Parameters of recorder")
+    parameters["use_sim_time"] = simulated
+    return NodeSpec("tfp_recorder", "recorder", "recorder", parameters)
+
+
 def _manager(**parameters: Any) -> NodeSpec:
     return NodeSpec(PACKAGE, "episode_manager", "episode_manager", parameters)
 
 
 def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
-    task, simulated = arguments.task or name, arguments.robot == "sim"
+    task = arguments.task or name
+    simulated = arguments.simulated
     config = load_config(task)
     if arguments.autostart and not simulated:
         raise TfpError("autostart:=true is for simulation. A real arm waits for a key.")
@@ -90,8 +109,7 @@ def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
         nodes.append(_policy(arguments, node, use_sim_time=simulated, **settings))
     output = str(expand_home(arguments.output or f"outputs/{config.name}"))
     if arguments.record:
-        origin = "simulated" if simulated else "real"
-        nodes.append(recorder_node(task, output, origin, "policy", simulated))
+        nodes.append(_recorder(simulated, task=task, output=output, source="policy"))
     manager = _manager(
         simulated=simulated,
         autostart=simulated and arguments.autostart is not False,
@@ -100,7 +118,36 @@ def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
         output=output,
         **arguments.model_dump(include={"episodes", "seed", "instruction", "record"}),
     )
-    return [*_robot(arguments, task), *nodes, manager]
+    return [*_robot(arguments, config), *nodes, manager]
+
+
+def _record_nodes(arguments: RecordArguments) -> list[NodeSpec]:
+    config = load_config(arguments.task)
+    simulated = arguments.simulated
+    if not simulated and arguments.speed != 1:
+        raise _simulator_only("speed", arguments.robot)
+    if arguments.teleop == "leader":
+        load_calibration(arguments.leader_calibration)
+    simulator = {"speed": arguments.speed, "scene_timeout_s": _OPERATOR_SCENE_TIMEOUT_S}
+    output = str(expand_home(arguments.output or f"data/{config.name}"))
+    takes = {"task": arguments.task, "output": output}
+    clock = {"use_sim_time": simulated}
+    teleop = {**_subset(arguments, TeleopSettings), **clock}
+    actions = config.robot.action_topics
+    renamed = {} if "joint_commands" in actions else {"joint_commands": actions[0]}
+    console = {**_subset(arguments, SessionSettings), **takes, **clock, "simulated": simulated}
+    return [
+        *robot_nodes(config, arguments.robot, arguments.rig, simulator if simulated else {}),
+        _recorder(simulated, source="teleop", **takes, **_subset(arguments, StorageSettings)),
+        NodeSpec("tfp_recorder", "teleop", "teleop", teleop, renamed),
+        NodeSpec("tfp_console", "console", "console", console),
+    ]
+
+
+def _robot_only_nodes(arguments: RobotArguments) -> list[NodeSpec]:
+    task = arguments.task or ("" if arguments.robot == "real" else "tea_steeping")
+    robot = _robot(arguments, load_config(task) if task else None)
+    return [*robot, _manager(simulated=arguments.simulated, episodes=0)]
 
 
 def _replay_nodes(arguments: ReplayArguments) -> list[NodeSpec]:
@@ -120,9 +167,13 @@ def launch_names() -> list[str]:
 
 
 def argument_model(name: str) -> type[BaseModel]:
-    """A launch file's arguments, with their types, defaults and descriptions."""
-    if name not in launch_names():
-        raise TfpError(f"There is no launch '{name}'. {suggest(name, launch_names())}")
+    """A launch file's arguments, with their types, defaults and descriptions.
+
+    A config file, or a scene that another package offers, runs as a shipped task does.
+    """
+    known = sorted({*launch_names(), *SCENES.names()})
+    if name not in known and not name.endswith((".yaml", ".yml")):
+        raise TfpError(f"There is no launch '{name}'. {suggest(name, known)}")
     bases: dict[str, type[BaseModel]] = {
         "record": RecordArguments,
         "replay": ReplayArguments,
@@ -141,13 +192,13 @@ def plan(name: str, given: Mapping[str, str]) -> Graph:
     namespace = arguments.namespace.strip("/")
     if not re.fullmatch(r"([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", namespace, re.ASCII):
         raise TfpError(f"namespace:={namespace} is not a ROS name. Use letters, digits and '_'.")
-    isolated = name == "replay" or arguments.robot == "sim"
+    isolated = name == "replay" or arguments.simulated
     if name == "record":
-        nodes = record_nodes(arguments)
+        nodes = _record_nodes(arguments)
     elif name == "replay":
         nodes = _replay_nodes(arguments)
     elif name == "robot":
-        nodes = [*_robot(arguments, arguments.task), _manager(simulated=isolated, episodes=0)]
+        nodes = _robot_only_nodes(arguments)
     else:
         nodes = _task_nodes(name, arguments)
     if isolated:

@@ -18,7 +18,7 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
-from tfp_bringup.planned import PACKAGE, Graph, parameter_files, stop_timeout_s
+from tfp_bringup.planned import POLICY_PACKAGE, Graph, parameter_files, stop_timeout_s
 from tfp_bringup.planner_client import Argument, ask_arguments, ask_plan
 from tfp_core.errors import TfpError, suggest
 from tfp_ros.spec import NodeSpec
@@ -54,7 +54,7 @@ def _node(spec: NodeSpec, graph: Graph, folder: Path) -> Node:
 def _is_included(context: LaunchContext) -> bool:
     """Whether the command line names another launch file than ours."""
     ours = Path(context.locals.current_launch_file_path)
-    by_name = PACKAGE in sys.argv and ours.name in sys.argv
+    by_name = POLICY_PACKAGE in sys.argv and ours.name in sys.argv
     return not by_name and ours.resolve() not in (Path(word).resolve() for word in sys.argv)
 
 

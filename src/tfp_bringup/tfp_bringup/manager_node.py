@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from contextlib import closing
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
 from tfp_bringup.caller import Interrupted, Refused, say
-from tfp_bringup.trials.benches import Bench, OperatorBench, SimulatedBench, require_terminal
 from tfp_bringup.trials.controls import Controls
+from tfp_bringup.trials.referees import OperatorReferee, Referee, SimulatorReferee, require_terminal
 from tfp_bringup.trials.results import Results, Trial, checkpoint_for
 from tfp_core.config import Section
+from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import EpisodeEvent
@@ -34,7 +36,9 @@ class ManagerParameters(Section):
     instruction: str = Field("", description="Sent with each goal. Empty: the checkpoint's own.")
     output: str = Field("outputs", description="Folder for the results and the animation.")
     record: bool = Field(True, description="Have the recorder keep each trial.")
-    timeout_s: float = Field(120.0, gt=0, description="How long to wait for a node or its answer.")
+    timeout_s: Annotated[float, Within(0.1, 900, "seconds")] = Field(
+        120.0, description="How long to wait for a node or its answer."
+    )
 
 
 class ManagerNode(Node):
@@ -49,18 +53,18 @@ class ManagerNode(Node):
         self._events = self.create_publisher(EpisodeEvent, "episode_events", qos.RELIABLE)
         self._policies = [ActionClient(self, RunEpisode, name) for name in settings.actions]
 
-    def _trial(self, controls: Controls, bench: Bench, policy: int) -> Trial | None:
+    def _trial(self, controls: Controls, referee: Referee, policy: int) -> Trial | None:
         settings = self.settings
         if settings.record:
             controls.call("recorder/start")
         goal = RunEpisode.Goal(instruction=settings.instruction)
         try:
-            result = controls.run_episode(self._policies[policy], goal, bench.finished)
+            result = controls.run_episode(self._policies[policy], goal, referee.finished)
         except Refused:
             if settings.record:
                 controls.call("recorder/discard")
             raise
-        verdict = bench.judge(result)
+        verdict = referee.judge(result)
         if verdict is None:
             if settings.record:
                 controls.call("recorder/discard")
@@ -87,10 +91,10 @@ class ManagerNode(Node):
 
     def run_trials(self, controls: Controls) -> None:
         settings, policies = self.settings, len(self._policies)
-        bench: Bench = (
-            SimulatedBench(controls, settings.seed, settings.autostart)
+        referee: Referee = (
+            SimulatorReferee(controls, settings.seed, settings.autostart)
             if settings.simulated
-            else OperatorBench(controls)
+            else OperatorReferee(controls)
         )
         for client in self._policies:
             controls.wait(client.server_is_ready)  # a large model takes minutes to load
@@ -100,9 +104,9 @@ class ManagerNode(Node):
             title = f"Trial {done + 1} of {total}"
             if policies > 1:
                 title += f", {settings.checkpoints[policy]}"
-            bench.prepare(round_, title)
+            referee.prepare(round_, title)
             try:
-                trial = self._trial(controls, bench, policy)
+                trial = self._trial(controls, referee, policy)
             except Refused as refusal:
                 if settings.simulated:
                     raise
@@ -143,7 +147,7 @@ def _manage(node: ManagerNode, spinner: Spinner) -> int:
         return 0
     finally:
         node.report(with_animation=completed and settings.simulated)
-    # At the bench a failed trial is a result. In simulation it is a failed check.
+    # On a real arm a failed trial is a result. In simulation it is a failed check.
     failed = not all(trial.verdict.success for trial in node.results.trials)
     return int(settings.simulated and failed)
 

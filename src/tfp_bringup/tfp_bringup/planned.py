@@ -13,7 +13,9 @@ from tfp_core.errors import TfpError
 from tfp_ros.domains import claim_sim_domain
 from tfp_ros.spec import NodeSpec
 
-PACKAGE = "tfp_policy"
+PACKAGE = "tfp_bringup"
+# It holds the policy node and the launch files. It depends on this package, so it is only named.
+POLICY_PACKAGE = "tfp_policy"
 # JSON leaves these unescaped, and YAML refuses them or takes them for the end of a line.
 _NOT_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 

@@ -19,12 +19,12 @@ from tfp_core.checkpoint import read_info
 from tfp_core.config import load_config
 from tfp_core.sensing.stamps import to_ns, to_s
 from tfp_msgs.action import RunEpisode
-from tfp_policy.inputs import message_types
-from tfp_policy.live.wiring import wire
 from tfp_ros import qos
 from tfp_ros.convert import to_time
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node
+from tfp_ros.streams import message_types
+from tfp_ros.wiring import wire
 
 _CLOCK_PERIOD_NS = 10_000_000
 # /clock is best effort, so a new start is repeated until the policy has surely heard it.

@@ -12,7 +12,9 @@ from tfp_core.errors import TfpError
 
 
 def command(
-    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(launch_names())}.")],
+    name: Annotated[
+        str, typer.Argument(help=f"A task's config file, or one of: {', '.join(launch_names())}.")
+    ],
     arguments: Annotated[list[str] | None, typer.Argument(help="As arg:=value.")] = None,
     show_args: Annotated[
         bool, typer.Option("--show-args", "-s", help="List NAME's arguments.")

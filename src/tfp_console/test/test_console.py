@@ -18,7 +18,7 @@ from tfp_core.bags import BagWriter, TakeInfo
 from tfp_core.bags.definitions import IMAGE, JOINT_STATE
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import load_config
-from tfp_recorder.capture.health import StreamReport
+from tfp_ros.stream_report import StreamReport
 
 CONFIG = load_config("tea_steeping")
 STATIC, WRIST = (camera.topic for camera in CONFIG.cameras)
@@ -59,9 +59,9 @@ def test_each_simulated_take_has_a_new_scene():
     graph = Graph(first_seed=40)
     for seed in (40, 41):
         assert graph.do("take") == [
-            "a1_driver/enable False",
+            "driver/enable False",
             f"sim/reset {seed}",
-            "a1_driver/enable True",
+            "driver/enable True",
             "recorder/start",
         ]
         assert graph.do("take") == ["recorder/save"]
@@ -74,11 +74,11 @@ def test_the_first_scene_waits_for_a_driver_that_has_not_heard_the_simulator():
     graph.answer()
     graph.answer()
     graph.session.step(30)
-    assert graph.calls == ["a1_driver/enable False", "sim/reset 5"]
+    assert graph.calls == ["driver/enable False", "sim/reset 5"]
     graph.session.arm_obstacle = ""
     graph.session.step(31)
     graph.answer()
-    assert graph.calls[2:] == ["a1_driver/enable True"] and graph.notices == []
+    assert graph.calls[2:] == ["driver/enable True"] and graph.notices == []
 
 
 def test_the_wait_for_a_simulated_driver_ends_with_its_cause_or_on_stop():
@@ -87,7 +87,7 @@ def test_the_wait_for_a_simulated_driver_ends_with_its_cause_or_on_stop():
     assert graph.do("enable") == []
     graph.session.step(61)
     assert graph.notices == [Notice("Cannot enable: no feedback has come.", "bad")]
-    assert graph.do("enable", "stop") == ["a1_driver/stop"]
+    assert graph.do("enable", "stop") == ["driver/stop"]
     graph.session.arm_obstacle = ""
     assert graph.do() == [] and not graph.session.waiting_for
 
@@ -95,7 +95,7 @@ def test_the_wait_for_a_simulated_driver_ends_with_its_cause_or_on_stop():
 def test_a_real_arm_is_never_enabled_later_than_its_key():
     graph = Graph()
     graph.session.arm_obstacle = "no feedback has come"
-    assert graph.do("enable") == ["a1_driver/enable True"]
+    assert graph.do("enable") == ["driver/enable True"]
 
 
 def test_the_simulator_s_failure_is_not_saved_as_a_success():
@@ -112,19 +112,19 @@ def test_a_real_arm_moves_only_on_a_key():
     graph.session.arm_state = "locked"
     assert graph.do("take") == [] and "Press e" in graph.notices[-1].text
     assert graph.do("home") == [] and "Stand clear" in graph.session.question
-    assert graph.do("enable") == ["a1_driver/enable True"]
+    assert graph.do("enable") == ["driver/enable True"]
     graph.session.arm_state = "holding"
     assert graph.do("take") == ["recorder/start"]
     assert graph.do("home", "home") == []
     assert graph.do("take") == ["recorder/save"] and "Stand clear" in graph.session.question
-    assert graph.do("home") == ["a1_driver/enable True", "a1_driver/home"]
+    assert graph.do("home") == ["driver/enable True", "driver/home"]
 
 
 def test_stop_goes_out_at_once_and_outlasts_an_enable_that_was_under_way():
     graph = Graph()
-    assert graph.do("home", "home", "stop") == ["a1_driver/enable True", *["a1_driver/stop"] * 2]
+    assert graph.do("home", "home", "stop") == ["driver/enable True", *["driver/stop"] * 2]
     graph = Graph(first_seed=0)
-    assert graph.do("take", "stop") == ["a1_driver/enable False", "a1_driver/stop", "sim/reset 0"]
+    assert graph.do("take", "stop") == ["driver/enable False", "driver/stop", "sim/reset 0"]
 
 
 def test_stop_does_not_cost_a_take_that_is_being_saved():
@@ -136,7 +136,7 @@ def test_stop_does_not_cost_a_take_that_is_being_saved():
 
 def test_an_absent_or_refusing_node_is_named():
     graph = Graph()
-    graph.absent = {"a1_driver/stop", "recorder/start"}
+    graph.absent = {"driver/stop", "recorder/start"}
     graph.do("stop")
     assert "NOT stopped" in graph.notices[-1].text
     graph.do("take")
@@ -144,7 +144,7 @@ def test_an_absent_or_refusing_node_is_named():
     assert "recorder/start does not answer" in graph.notices[-1].text
     graph.absent.clear()
     graph.session.step(62)
-    assert graph.calls == ["a1_driver/stop"]
+    assert graph.calls == ["driver/stop"]
     graph.answer()
     graph.session.act("take", 0)
     graph.answer(False, "only 0.2 GB are free")

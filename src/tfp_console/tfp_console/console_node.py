@@ -21,6 +21,7 @@ from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from tfp_console.countdown import hold_progress
+from tfp_console.parameters import ConsoleParameters
 from tfp_console.pictures import VIEWS, Earlier, load_earlier
 from tfp_console.review import review
 from tfp_console.screen import Snapshot, draw
@@ -29,11 +30,13 @@ from tfp_console.terminal import Terminal
 from tfp_core.config import load_config
 from tfp_msgs.msg import ArmStatus, EpisodeEvent, SimOutcome
 from tfp_msgs.srv import ResetSim
-from tfp_recorder.capture.folder import TakeFolder
-from tfp_recorder.inbox import Inbox
-from tfp_recorder.parameters import ConsoleParameters
-from tfp_recorder.recorded_topics import camera_type
-from tfp_recorder.status import (
+from tfp_ros import qos
+from tfp_ros.convert import to_header
+from tfp_ros.inbox import Inbox
+from tfp_ros.keys import Keys
+from tfp_ros.parameters import declare_parameters
+from tfp_ros.process import run_node, steady_timer
+from tfp_ros.status import (
     RECORDER_STATUS,
     TELEOP_BUTTONS,
     TELEOP_KEYS,
@@ -41,11 +44,8 @@ from tfp_recorder.status import (
     stream_reports,
     values_of,
 )
-from tfp_ros import qos
-from tfp_ros.convert import to_header
-from tfp_ros.keys import Keys
-from tfp_ros.parameters import declare_parameters
-from tfp_ros.process import run_node, steady_timer
+from tfp_ros.streams import camera_type
+from tfp_ros.take_folder import TakeFolder
 
 _KEY_PERIOD_S = 0.02
 _FRAME_PERIOD_S = 0.1
@@ -56,9 +56,9 @@ _SERVICES = {
     **{
         f"recorder/{name}": Trigger for name in ("start", "save", "save_failure", "discard", "undo")
     },
-    "a1_driver/stop": Trigger,
-    "a1_driver/home": Trigger,
-    "a1_driver/enable": SetBool,
+    "driver/stop": Trigger,
+    "driver/home": Trigger,
+    "driver/enable": SetBool,
     "sim/reset": ResetSim,
 }
 _STATES = {
@@ -68,7 +68,7 @@ _STATES = {
     "sim/outcome": SimOutcome,
 }
 # Where each service's node reports its state.
-_STATE_OF = {"recorder": RECORDER_STATUS, "a1_driver": "arm_status", "sim": "sim/outcome"}
+_STATE_OF = {"recorder": RECORDER_STATUS, "driver": "arm_status", "sim": "sim/outcome"}
 
 
 class ConsoleNode(Node):
@@ -126,7 +126,7 @@ class ConsoleNode(Node):
         # A server drops its reply to a client that it has not yet discovered. Its state arrives
         # only once it knows this node. A stop needs no reply.
         known = _STATE_OF[call.service.split("/")[0]] in self._latest
-        if not (client.service_is_ready() and (known or call.service == "a1_driver/stop")):
+        if not (client.service_is_ready() and (known or call.service == "driver/stop")):
             return None
         return client.call_async(client.srv_type.Request(**call.request))
 

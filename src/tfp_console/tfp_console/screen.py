@@ -11,7 +11,7 @@ from tfp_console.countdown import HoldProgress
 from tfp_console.pictures import Earlier, draw_tiles, make_tiles
 from tfp_console.session import Notice, SceneVerdict
 from tfp_core.config import TaskConfig
-from tfp_recorder.capture.health import StreamReport
+from tfp_ros.stream_report import StreamReport
 
 _STYLES = {
     "info": "0",

@@ -51,7 +51,7 @@ class _Refused(Exception):
     pass
 
 
-_STOP = Call("a1_driver/stop")
+_STOP = Call("driver/stop")
 Script = Generator[Call, Any, Any]
 
 
@@ -183,7 +183,7 @@ class Session:
         return Path(message.splitlines()[0]).name
 
     def _enable(self) -> Script:
-        yield from self._ask("a1_driver/enable", data=True)
+        yield from self._ask("driver/enable", data=True)
         if self._stopped:
             raise _Refused("Stopped. e enables the arm.")
 
@@ -194,7 +194,7 @@ class Session:
     def _new_scene(self) -> Script:
         seed = self._seed or 0
         self._seed = seed + 1
-        yield from self._ask("a1_driver/enable", data=False)
+        yield from self._ask("driver/enable", data=False)
         yield from self._ask("sim/reset", seed=seed)
         yield from self._enable()
 
@@ -207,7 +207,7 @@ class Session:
             self.question = _HOME_QUESTION
         else:
             yield from self._enable()
-            yield from self._ask("a1_driver/home")
+            yield from self._ask("driver/home")
             self._say(Notice("Homing. Space stops the arm."))
 
     def _start(self) -> Script:
@@ -249,4 +249,4 @@ class Session:
 
 
 def _moves_the_arm(call: Call) -> bool:
-    return call.service == "a1_driver/home" or call.request.get("data") is True
+    return call.service == "driver/home" or call.request.get("data") is True

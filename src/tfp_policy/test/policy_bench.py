@@ -14,10 +14,10 @@ from sample_takes import CONFIG, JOINTS, ns, picture, pose
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ActionChunk, ArmStatus, EpisodeEvent, MemoryState
-from tfp_policy.inputs import message_types
 from tfp_policy.policy_node import PolicyNode
 from tfp_ros import qos
 from tfp_ros.convert import to_header, to_time
+from tfp_ros.streams import message_types
 
 STATIC, WRIST, STATES = CONFIG.observation_topics
 _numbers = itertools.count()

@@ -16,8 +16,8 @@ from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import TaskConfig
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_policy.inputs import Inputs
-from tfp_policy.live.wiring import wire
 from tfp_ros.convert import to_header
+from tfp_ros.wiring import wire
 from tfp_training.data.loading import load_episode
 from tiny_policies import random_checkpoint
 

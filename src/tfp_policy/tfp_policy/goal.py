@@ -116,7 +116,7 @@ class Goal:
             ending = self._uptake.hear(status, self.episode.queries)
             if ending is None and not status.enabled:
                 self._warn_once(
-                    "locked", "The driver is locked, so the arm stays. Call a1_driver/enable."
+                    "locked", "The driver is locked, so the arm stays. Call driver/enable."
                 )
             elif ending is None and self._uptake.refused:
                 self._warn_once("refused", f"The driver refused a chunk: {self._uptake.refusal}")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from rclpy.node import Node
-from sensor_msgs.msg import CompressedImage, Image, JointState
+from sensor_msgs.msg import JointState
 
 from tfp_core.bags.definitions import (
     COMPRESSED_IMAGE,
@@ -25,19 +25,11 @@ from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import capture_ns, cdr_stamp_ns
 from tfp_policy.live.feed import Feed, MakePairing
 from tfp_policy.live.joint_sources import Positions
-from tfp_ros.streams import Stream
+from tfp_ros.streams import Stream, message_types
 
 _SILENT_AFTER_S = 1.0
 # Publishers on one topic share its queue, where a fast one must not push a slow one out.
 _JOINT_DEPTH = 50
-
-
-def message_types(config: TaskConfig) -> dict[str, type]:
-    """The type of each observation topic."""
-    types: dict[str, type] = {
-        camera.topic: CompressedImage if camera.compressed else Image for camera in config.cameras
-    }
-    return types | dict.fromkeys(config.robot.state_topics, JointState)
 
 
 class Inputs:

@@ -25,14 +25,15 @@ from tfp_policy.deferred_action import DeferredActionServer, Finish
 from tfp_policy.goal import Goal
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.watch import Ending
-from tfp_policy.live.wiring import wire
 from tfp_policy.outputs import Outputs
-from tfp_policy.policy_parameters import PolicyParameters, load_live_checkpoint
+from tfp_policy.policy_parameters import PolicyParameters
 from tfp_policy.surroundings import Surroundings
 from tfp_policy.synchronizer import ApproximateTimePairing
 from tfp_ros import qos
+from tfp_ros.inference import load_live_checkpoint
 from tfp_ros.parameters import declare_parameters, read_parameters
 from tfp_ros.process import Spinner, run_node, steady_timer
+from tfp_ros.wiring import wire
 
 _CHECK_PERIOD_S = 0.05
 _HEALTH_PERIOD_S = 1.0

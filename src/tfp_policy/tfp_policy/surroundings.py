@@ -6,8 +6,8 @@ from rclpy.node import Node
 
 from tfp_core.checkpoint import CheckpointInfo
 from tfp_msgs.msg import ArmStatus
-from tfp_policy.live.wiring import refuse_on_hardware
 from tfp_policy.outputs import Outputs
+from tfp_ros.wiring import refuse_on_hardware
 
 
 class Surroundings:

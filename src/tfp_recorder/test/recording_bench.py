@@ -18,8 +18,8 @@ from std_srvs.srv import Trigger
 from patience import wait_for
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import load_config
-from tfp_recorder.status import RECORDER_STATUS, stream_reports, values_of
 from tfp_ros import qos
+from tfp_ros.status import RECORDER_STATUS, stream_reports, values_of
 
 CONFIG = load_config("tea_steeping")
 STATIC, WRIST = (camera.topic for camera in CONFIG.cameras)

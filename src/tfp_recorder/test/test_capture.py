@@ -17,12 +17,12 @@ from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import stamp_ns, to_ns
-from tfp_recorder.capture.arrival import Arrival
-from tfp_recorder.capture.folder import TakeFolder
 from tfp_recorder.capture.health import Health
-from tfp_recorder.capture.losses import SequenceGaps, missing_by_rhythm
 from tfp_recorder.capture.recorder import Recorder
 from tfp_recorder.capture.topics import StoredTopic, compressing
+from tfp_ros.arrival import Arrival
+from tfp_ros.losses import SequenceGaps, missing_by_rhythm
+from tfp_ros.take_folder import TakeFolder
 
 CONFIG = load_config("tea_steeping")
 STATIC, WRIST = (camera.topic for camera in CONFIG.cameras)

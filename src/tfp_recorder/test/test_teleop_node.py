@@ -14,10 +14,10 @@ from patience import wait_for
 from recording_bench import Bench
 from servo_bus import FakeServos
 from tfp_msgs.msg import ArmStatus
-from tfp_recorder.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, values_of
 from tfp_recorder.teleop.calibration import LeaderCalibration, save_calibration
 from tfp_ros import qos
 from tfp_ros.convert import to_joint_state
+from tfp_ros.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, values_of
 from tfp_sim import a1
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 from rclpy.node import Node
-from sensor_msgs.msg import CompressedImage, Image, JointState
+from sensor_msgs.msg import JointState
 
 from tfp_core.bags import message_definition
 from tfp_core.bags.definitions import COMMAND_TYPES
-from tfp_core.config import CameraConfig, TaskConfig
+from tfp_core.config import TaskConfig
 from tfp_msgs.msg import ActionChunk, ArmStatus, EpisodeEvent, MemoryState, SimOutcome
 from tfp_recorder.capture.topics import StoredTopic, compressing
-from tfp_ros.streams import type_name
+from tfp_ros.streams import camera_type, type_name
 
 # How many messages may wait in the middleware: some seconds' worth, for when the process stalls.
 _CAMERA_DEPTH = 90
@@ -27,10 +27,6 @@ class RecordedTopic:
     message_type: type
     depth: int
     stored: StoredTopic
-
-
-def camera_type(camera: CameraConfig) -> type:
-    return CompressedImage if camera.compressed else Image
 
 
 def command_topic(node: Node, topic: str) -> RecordedTopic | None:

@@ -22,17 +22,17 @@ from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns, to_ns, to_s
 from tfp_msgs.msg import EpisodeEvent, SimOutcome
-from tfp_recorder.capture.folder import TakeFolder
 from tfp_recorder.capture.health import Health
 from tfp_recorder.capture.recorder import Recorder, Take
-from tfp_recorder.inbox import Inbox
 from tfp_recorder.parameters import RecorderParameters
 from tfp_recorder.recorded_topics import command_topic, recorded_topics
-from tfp_recorder.status import RECORDER_STATUS, stream_statuses, to_status
 from tfp_ros import qos
 from tfp_ros.convert import to_header
+from tfp_ros.inbox import Inbox
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import run_node, steady_timer
+from tfp_ros.status import RECORDER_STATUS, stream_statuses, to_status
+from tfp_ros.take_folder import TakeFolder
 
 _DRAIN_PERIOD_S = 0.04
 _STATUS_PERIOD_S = 0.2

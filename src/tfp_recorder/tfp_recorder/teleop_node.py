@@ -17,9 +17,7 @@ from tfp_core.sensing.joints import gather_joints, named_positions
 from tfp_core.sensing.stamps import to_s
 from tfp_driver.rig import rig_for
 from tfp_msgs.msg import ArmStatus
-from tfp_recorder.inbox import Inbox
 from tfp_recorder.parameters import TeleopParameters
-from tfp_recorder.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, to_status
 from tfp_recorder.teleop.calibration import load_calibration
 from tfp_recorder.teleop.controls import Joints, KeyboardControl, LeaderControl, make_control
 from tfp_recorder.teleop.gamepad import Gamepad
@@ -28,8 +26,10 @@ from tfp_recorder.teleop.pad_device import PadDevice
 from tfp_recorder.teleop.servo_leader import ServoLeader
 from tfp_ros import qos
 from tfp_ros.convert import to_header, to_joint_state
+from tfp_ros.inbox import Inbox
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import run_node, steady_timer
+from tfp_ros.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, to_status
 from tfp_sim import a1
 
 _PERIOD_S = 0.02

@@ -7,6 +7,19 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage, Image, JointState
+
+from tfp_core.config import CameraConfig, TaskConfig
+
+
+def camera_type(camera: CameraConfig) -> type:
+    return CompressedImage if camera.compressed else Image
+
+
+def message_types(config: TaskConfig) -> dict[str, type]:
+    """The type of each observation topic."""
+    cameras = {camera.topic: camera_type(camera) for camera in config.cameras}
+    return cameras | dict.fromkeys(config.robot.state_topics, JointState)
 
 
 def type_name(message_type: type) -> str:

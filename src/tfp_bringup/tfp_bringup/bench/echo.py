@@ -14,10 +14,10 @@ from tfp_core.motion import Chunk
 from tfp_core.sensing.intervals import next_due_ns
 from tfp_core.sensing.stamps import cdr_stamp_ns
 from tfp_msgs.msg import ActionChunk
-from tfp_policy.inputs import message_types
 from tfp_ros import qos
 from tfp_ros.convert import chunk_message, to_time
 from tfp_ros.process import run_node
+from tfp_ros.streams import message_types
 
 
 class EchoNode(Node):

@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from tfp_bringup.bench.sensors import Sensors
 from tfp_bringup.caller import Caller
-from tfp_bringup.planned import PACKAGE
+from tfp_bringup.planned import POLICY_PACKAGE
 from tfp_bringup.supervisor import node_command, start
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.errors import TfpError
@@ -51,7 +51,9 @@ def _graph(checkpoint: Checkpoint, device: str, threads: int) -> Iterator[tuple[
     namespace, path = f"/tfp_bench_{os.getpid()}", str(checkpoint.path)
     settings = {"checkpoint": path, "device": device, "threads": threads}
     # The graph is isolated, and only the benchmark subscribes to the chunks.
-    spec = NodeSpec(PACKAGE, "policy", "policy", {**settings, "allow_simulated_checkpoint": True})
+    spec = NodeSpec(
+        POLICY_PACKAGE, "policy", "policy", {**settings, "allow_simulated_checkpoint": True}
+    )
     echo = [sys.executable, "-m", "tfp_bringup.bench.echo", path, "--ros-args", "-r"]
     with ExitStack() as stack:
         os.environ.update(isolated_environment(claim_sim_domain(stack)))

@@ -15,8 +15,8 @@ from tfp_core.bags.encode import encode_compressed, encode_image, encode_joint_s
 from tfp_core.config import TaskConfig
 from tfp_core.sensing.stamps import cdr_stamp_ns
 from tfp_msgs.msg import ActionChunk
-from tfp_policy.inputs import message_types
 from tfp_ros import qos
+from tfp_ros.streams import message_types
 
 _CAMERA_HZ, _JOINTS_HZ = 30, 200
 

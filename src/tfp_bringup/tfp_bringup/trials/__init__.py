@@ -1,1 +1,1 @@
-"""The episode manager: one trial after another, in simulation or at the bench."""
+"""The episode manager: one trial after another, in simulation or on a real arm."""

@@ -27,9 +27,9 @@ class Controls(Caller):
         self.pressed: list[str] = []
         self.stops = 0
         self._keys = keys
-        self._stop = self.client("a1_driver/stop")
-        self.client("a1_driver/enable", SetBool)
-        self.client("a1_driver/home")
+        self._stop = self.client("driver/stop")
+        self.client("driver/enable", SetBool)
+        self.client("driver/home")
         for verb in ("start", "save", "save_failure", "discard"):
             self.client(f"recorder/{verb}")
         node.create_subscription(ArmStatus, "arm_status", self._hear_driver, qos.LATCHED)
@@ -63,4 +63,4 @@ class Controls(Caller):
         return next(key for key in self.pressed if key in keys)
 
     def enable(self, enabled: bool = True) -> None:
-        self.call("a1_driver/enable", SetBool, data=enabled)
+        self.call("driver/enable", SetBool, data=enabled)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from statistics import median
-from typing import NamedTuple
 
 from tfp_core.config import TaskConfig
 from tfp_core.sensing.stamps import FUTURE_TOLERANCE_NS, capture_ns, cdr_stamp_ns, to_ns, to_s
-from tfp_recorder.capture.arrival import Arrival
+from tfp_ros.arrival import Arrival
+from tfp_ros.stream_report import StreamReport
 
 _WINDOW = 60
 _STAMP_END = 12
@@ -18,16 +18,6 @@ _SHOWN_FOR_S = 3.0
 _REAL_SILENCE_S = 0.5
 # A simulator on a busy machine pauses without harm, since its clock pauses with it.
 _SIMULATED_SILENCE_S = 2.0
-
-
-class StreamReport(NamedTuple):
-    """One stream now. The rate comes from its stamps, the age from the steady clock."""
-
-    topic: str
-    rate_hz: float
-    age_s: float | None
-    lost: int
-    warnings: dict[str, str]
 
 
 class _Stream:

@@ -12,10 +12,10 @@ from tfp_core.bags import BagWriter, TakeEvent, TakeInfo, WriteFailed
 from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.take import Outcome
 from tfp_core.errors import TfpError
-from tfp_recorder.capture.arrival import Arrival
-from tfp_recorder.capture.folder import TakeFolder
 from tfp_recorder.capture.take_writer import TakeWriter
 from tfp_recorder.capture.topics import StoredTopic
+from tfp_ros.arrival import Arrival
+from tfp_ros.take_folder import TakeFolder
 
 _CHECKPOINT_PERIOD_S = 0.25
 # A take stops at this fraction of the floor for starting, with room left to close the bag.

@@ -13,8 +13,8 @@ from typing import Any
 
 from tfp_core.bags import BagWriter, WriteFailed
 from tfp_core.errors import TfpError
-from tfp_recorder.capture.arrival import Arrival
 from tfp_recorder.capture.topics import StoredTopic
+from tfp_ros.arrival import Arrival
 
 _SYNC_PERIOD_S = 1.0
 # Pictures may fill only part of the queue, so that a slow disk costs frames before it costs joints.

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from tfp_core.config import TaskConfig, validate
+from tfp_core.config import CameraConfig, TaskConfig, validate
 from tfp_core.errors import TfpError
 from tfp_ros.cameras.section import CameraSection
 from tfp_ros.spec import NodeSpec
 
 
-def camera_nodes(
-    camera_sections: Mapping[str, CameraSection | Mapping[str, Any]], task: TaskConfig
-) -> list[NodeSpec]:
-    """One process for each of the task's cameras that needs one. Others of the rig stay off."""
-    nodes = []
-    users: dict[tuple[str, str], str] = {}
+def _wanted(names: Collection[str], task: TaskConfig | None) -> Sequence[CameraConfig]:
+    if task is None:
+        plain = ({"name": name, "topic": f"camera/{name}/image_raw"} for name in names)
+        return [validate(CameraConfig, camera, "A camera of the rig") for camera in plain]
     for camera in task.cameras:
-        if camera.name not in camera_sections:
+        if camera.name not in names:
             raise TfpError(
                 f"Task '{task.name}' needs the camera '{camera.name}', but the rig has only "
-                f"{sorted(camera_sections)}. Add it under `cameras` in the rig file."
+                f"{sorted(names)}. Add it under `cameras` in the rig file. If another node "
+                f"publishes {camera.topic}, write `{camera.name}: {{kind: external}}`."
             )
+    return task.cameras
+
+
+def camera_nodes(
+    camera_sections: Mapping[str, CameraSection | Mapping[str, Any]], task: TaskConfig | None
+) -> list[NodeSpec]:
+    """One process for each of the task's cameras that needs one. Others of the rig stay off.
+
+    Without a task, every camera of the rig publishes raw images on `camera/NAME/image_raw`.
+    """
+    nodes = []
+    users: dict[tuple[str, str], str] = {}
+    for camera in _wanted(camera_sections, task):
         where = f"The rig's camera '{camera.name}'"
         section = validate(CameraSection, camera_sections[camera.name], where)
         external = section.kind == "external"

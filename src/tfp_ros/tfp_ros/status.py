@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from tfp_msgs.msg import ArmStatus
-from tfp_recorder.capture.health import StreamReport
 from tfp_ros.convert import to_key_values
+from tfp_ros.stream_report import StreamReport
 
 RECORDER_STATUS = "recorder/status"
 TELEOP_STATUS = "teleop/status"

@@ -14,9 +14,9 @@ pytest.importorskip("rclpy")
 pytest.importorskip("pyte")
 
 from operator_terminal import OperatorTerminal
+from tfp_bringup import plan
 from tfp_core.bags import Bag, find_bags
 from tfp_core.errors import TfpError
-from tfp_recorder.bringup import RecordArguments, record_nodes
 from tfp_sim import a1
 from tfp_training.cli import main as tfp
 
@@ -102,4 +102,4 @@ def test_keyboard_takes_train_and_replay(tmp_path, capsys):
 )
 def test_bad_arguments_are_refused_before_any_node_starts(arguments, message):
     with pytest.raises(TfpError, match=message):
-        record_nodes(RecordArguments(**arguments))
+        plan("record", arguments)

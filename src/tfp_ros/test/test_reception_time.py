@@ -2,7 +2,7 @@
 
 import pytest
 
-from tfp_recorder.inbox import reception_ns
+from tfp_ros.inbox import reception_ns
 
 SINCE, NOW = 1000, 2000
 

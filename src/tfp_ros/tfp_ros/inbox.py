@@ -19,8 +19,8 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from tfp_core.sensing.stamps import cdr_stamp_ns
-from tfp_recorder.capture.arrival import Arrival
-from tfp_recorder.capture.losses import SequenceGaps, missing_by_rhythm
+from tfp_ros.arrival import Arrival
+from tfp_ros.losses import SequenceGaps, missing_by_rhythm
 from tfp_ros.streams import explain_silence, publisher_reliability
 
 try:

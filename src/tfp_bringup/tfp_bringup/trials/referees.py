@@ -22,7 +22,7 @@ def _fault(result: RunEpisode.Result) -> str:
     return "" if result.reason in _ORDINARY_ENDS else result.detail or result.reason
 
 
-class Bench(Protocol):
+class Referee(Protocol):
     def prepare(self, round_: int, title: str) -> None:
         """Return when the arm is enabled and the trial may start."""
 
@@ -32,7 +32,7 @@ class Bench(Protocol):
         """None to discard the trial and run it again."""
 
 
-class SimulatedBench:
+class SimulatorReferee:
     """A new scene for every round, and the verdict of its geometry."""
 
     def __init__(self, controls: Controls, first_seed: int, autostart: bool) -> None:
@@ -92,7 +92,7 @@ def require_terminal(controls: Controls) -> None:
     say("SPACE stops the arm at any time. Ctrl-C holds it and offers to park.")
 
 
-class OperatorBench:
+class OperatorReferee:
     """Nothing moves without a key press, and the operator gives the verdict."""
 
     def __init__(self, controls: Controls) -> None:
@@ -105,7 +105,7 @@ class OperatorBench:
         if controls.stops != stops:  # pressed while the enable was under way
             controls.enable(False)
             raise Refused("Stopped.")
-        controls.call("a1_driver/home")
+        controls.call("driver/home")
         # Services and topics are not ordered, so only a later status can tell how homing went.
         asked_ns = controls.node.get_clock().now().nanoseconds
         controls.wait(
