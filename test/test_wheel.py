@@ -11,6 +11,7 @@ import pytest
 
 REPO = Path(__file__).parents[1]
 PACKAGES = ("tfp_core", "tfp_sim", "tfp_training")
+PLUGINS = ("src/tfp_core/plugins.ini", "src/tfp_sim/plugins.ini")
 DRAFT = """
 extends: real_takes
 name: mine
@@ -30,8 +31,8 @@ def wheel(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("checkout")
     for folder in ("config", "checkpoints", *(f"src/{name}/{name}" for name in PACKAGES)):
         shutil.copytree(REPO / folder, tmp_path / folder, symlinks=True)
-    for name in ("pyproject.toml", "LICENSE"):
-        shutil.copy(REPO / name, tmp_path)
+    for name in ("pyproject.toml", "LICENSE", *PLUGINS):
+        shutil.copy(REPO / name, tmp_path / name)
     build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
     (wheel,) = (tmp_path / "dist").glob("*.whl")
