@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class _Reading:
 
 
 class FeedbackMerger:
-    """Keeps each joint's latest reading by name, and unwraps continuous joints.
+    """Keeps each joint's latest reading by name.
 
     The messages that carry the arm's first joint set the pace and the stamp of `feedback`.
     """
@@ -35,11 +35,6 @@ class FeedbackMerger:
     def __init__(self, arm: Arm, timeout_s: float, source: str) -> None:
         self.feedback: Feedback | None = None
         self._joints = arm.joint_names
-        self._continuous = {
-            name
-            for name, kind in zip(arm.joint_names, arm.kinds, strict=True)
-            if kind == "continuous"
-        }
         ranges = np.minimum(arm.limits.upper - arm.limits.lower, math.tau)
         self._tolerances = dict(zip(self._joints, (_DISAGREEMENT * ranges).tolist(), strict=True))
         self._timeout_s = timeout_s
@@ -70,11 +65,8 @@ class FeedbackMerger:
 
     def _note(self, joint: str, reading: _Reading) -> bool:
         if (last := self._readings.get(joint)) is not None:
-            if joint in self._continuous:
-                turned = math.remainder(reading.position - last.position, math.tau)
-                reading = replace(reading, position=last.position + turned)
-            apart = abs(reading.position - last.position) > self._tolerances[joint]
-            if apart and reading.names != last.names:
+            gap = math.remainder(reading.position - last.position, math.tau)  # It may wrap.
+            if abs(gap) > self._tolerances[joint] and reading.names != last.names:
                 self._disputed[joint] = reading.heard_ns
             if reading.stamp_ns == last.stamp_ns:  # A frozen publisher is as good as silent.
                 return False

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from array import array
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,12 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from tfp_core.arm import Arm
 from tfp_core.errors import TfpError
 from tfp_core.motion import Limits
 from tfp_core.motion.limiter import Limiter
 from tfp_core.sensing.stamps import to_ns, to_s
+from tfp_driver.links.base import Command, Now
 from tfp_driver.links.ros2_control import settings
 from tfp_driver.links.ros2_control.settings import Route
 from tfp_ros import qos
@@ -38,16 +39,7 @@ ACTION_NAMES = {
 _POINT_GRID_NS = 5_000_000
 _GOAL_INTERVAL_NS = to_ns(0.1)
 _GOAL_DEADBAND = 0.01  # As a share of the gripper's range.
-
-
-@dataclass(frozen=True, eq=False)
-class Command:
-    """The follower's state for some joints."""
-
-    position: NDArray[np.float64]
-    velocity: NDArray[np.float64]
-    stamp_ns: int
-    steady_ns: int
+_REST_SPEED = 1e-4
 
 
 def braking_trajectory(
@@ -103,28 +95,34 @@ class GoalThrottle:
 
 
 class Output(ABC):
-    """The way to one controller. `limits` are those of its joints, in its order."""
+    """The way to one controller."""
 
-    def __init__(self, node: Node, route: Route, limits: Limits) -> None:
+    def __init__(self, node: Node, route: Route, arm: Arm) -> None:
         self.route = route
         self.name = node.resolve_topic_name(route.name)
         self.refusal = ""  # Only an action ever says that it has refused.
-        self._limits = limits
+        self._own = [arm.joint_names.index(joint) for joint in route.joints]
+        every = arm.limits
+        columns = (every.lower, every.upper, every.velocity, every.acceleration)
+        self._limits = Limits(route.joints, *(column[self._own] for column in columns))
 
     @abstractmethod
     def absence(self) -> str:
         """Why no controller would hear a command, or nothing."""
 
     @abstractmethod
-    def send(self, command: Command) -> None: ...
+    def send(self, command: Command, now: Now) -> None: ...
 
     def close(self) -> None:  # noqa: B027
         """Topics close with their node."""
 
 
 class TopicOutput(Output):
-    def __init__(self, node: Node, route: Route, limits: Limits) -> None:
-        super().__init__(node, route, limits)
+    """A trajectory `brakes` only if the whole arm can. Otherwise it stops where the rest does."""
+
+    def __init__(self, node: Node, route: Route, arm: Arm, brakes: bool) -> None:
+        super().__init__(node, route, arm)
+        self._brakes = brakes
         self._type = MESSAGE_TYPES[route.kind]
         self._publisher = node.create_publisher(self._type, route.name, qos.RELIABLE)
 
@@ -136,15 +134,15 @@ class TopicOutput(Output):
             f"correct ros2_control.{self.route.kind} in the rig"
         )
 
-    def send(self, command: Command) -> None:
-        self._publisher.publish(self._message(command))
-
-    def _message(self, command: Command) -> Any:
+    def send(self, command: Command, now: Now) -> None:
+        position = command.position[self._own]
         if self.route.kind == settings.TRAJECTORY:
-            return braking_trajectory(self._limits, command.position, command.velocity)
-        if self.route.kind == settings.POSITIONS:
-            return Float64MultiArray(data=command.position.tolist())
-        return to_joint_state(command.stamp_ns, self.route.joints, command.position)
+            velocity = command.velocity[self._own] if self._brakes else np.zeros_like(position)
+            self._publisher.publish(braking_trajectory(self._limits, position, velocity))
+        elif self.route.kind == settings.POSITIONS:
+            self._publisher.publish(Float64MultiArray(data=position.tolist()))
+        else:
+            self._publisher.publish(to_joint_state(now.ros_ns, self.route.joints, position))
 
 
 def action_type(kind: str) -> Any:
@@ -162,11 +160,11 @@ def action_type(kind: str) -> Any:
 
 
 class GripperOutput(Output):
-    def __init__(self, node: Node, route: Route, limits: Limits) -> None:
-        super().__init__(node, route, limits)
+    def __init__(self, node: Node, route: Route, arm: Arm) -> None:
+        super().__init__(node, route, arm)
         self._type = action_type(route.kind)
         self._client = ActionClient(node, self._type, route.name)
-        self._throttle = GoalThrottle(float(limits.upper[0] - limits.lower[0]))
+        self._throttle = GoalThrottle(float(self._limits.upper[0] - self._limits.lower[0]))
 
     def absence(self) -> str:
         if self._client.server_is_ready():
@@ -176,9 +174,11 @@ class GripperOutput(Output):
             f"correct ros2_control.{self.route.kind} in the rig"
         )
 
-    def send(self, command: Command) -> None:
-        target = float(command.position[0])
-        if self._throttle.is_due(target, not command.velocity.any(), command.steady_ns):
+    def send(self, command: Command, now: Now) -> None:
+        [joint] = self._own
+        target = float(command.position[joint])
+        resting = abs(command.velocity[joint]) < _REST_SPEED
+        if self._throttle.is_due(target, resting, now.steady_ns):
             self._client.send_goal_async(self._goal(target)).add_done_callback(self._on_answer)
 
     def _goal(self, target: float) -> Any:
@@ -202,6 +202,7 @@ class GripperOutput(Output):
         self._client.destroy()
 
 
-def open_output(node: Node, route: Route, limits: Limits) -> Output:
-    kind = GripperOutput if route.kind in settings.ACTION_KINDS else TopicOutput
-    return kind(node, route, limits)
+def open_output(node: Node, route: Route, arm: Arm, brakes: bool) -> Output:
+    if route.kind in settings.ACTION_KINDS:
+        return GripperOutput(node, route, arm)
+    return TopicOutput(node, route, arm, brakes)

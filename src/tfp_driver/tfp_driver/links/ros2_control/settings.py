@@ -10,7 +10,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from tfp_core.arm import Arm
 from tfp_core.config import Section
-from tfp_core.errors import suggest
+from tfp_core.errors import TfpError, suggest
+from tfp_driver.rig import Rig
 
 TRAJECTORY = "trajectory"
 POSITIONS = "positions"
@@ -108,6 +109,12 @@ class Ros2Control(_Outputs):
         for kinds in (TOPIC_KINDS, ACTION_KINDS):
             if len(given := self._given(kinds)) > 1:
                 raise ValueError(f"give only one of {' and '.join(given)}, or list `controllers`")
+        names = [name for _, name in self.outputs()]
+        for name in names:
+            if name in self.feedback_topics:
+                raise ValueError(f"{name} cannot carry both feedback and commands")
+            if names.count(name) > 1:
+                raise ValueError(f"{name} is listed twice; give it all of its joints at once")
         return self
 
     @property
@@ -115,44 +122,50 @@ class Ros2Control(_Outputs):
         topics = self.joint_states
         return (topics,) if isinstance(topics, str) else topics
 
-    def reads(self, topic: str, namespace: str) -> bool:
-        """Whether the robot's own feedback is on `topic`, for a graph in `namespace`."""
-        return resolve(topic, namespace) in {resolve(t, namespace) for t in self.feedback_topics}
+    def outputs(self) -> list[tuple[str, str]]:
+        """The kind and the name of each topic or action that takes commands."""
+        sections = (self, *self.controllers)
+        return [(kind, getattr(each, kind)) for each in sections for kind in each._given(KINDS)]
 
     def routes(self, arm: Arm) -> tuple[Route, ...]:
-        """The controllers, which command each of the arm's joints once, or a ValueError."""
+        """The controllers, which command each of the arm's joints exactly once."""
         routes = [controller.route for controller in self.controllers]
         for kind in self._given(ACTION_KINDS):
             if len(arm.grippers) != 1:
-                raise ValueError(
+                raise TfpError(
                     f"ros2_control.{kind} needs an arm with one gripper, but this one has "
-                    f"{len(arm.grippers)}; name it in arm.grippers, or list `controllers`"
+                    f"{len(arm.grippers)}; name it in arm.grippers, or list `controllers`."
                 )
             routes.append(self._route(kind, (arm.grippers[0].joint,)))
         taken = [joint for route in routes for joint in route.joints]
         for joint in taken:
             if joint not in arm.joint_names:
                 advice = suggest(joint, arm.joint_names)
-                raise ValueError(f"ros2_control names '{joint}', which the arm lacks. {advice}")
+                raise TfpError(f"ros2_control names '{joint}', which the arm lacks. {advice}")
             if taken.count(joint) > 1:
-                raise ValueError(f"ros2_control commands '{joint}' twice; give it one controller")
+                raise TfpError(f"ros2_control commands '{joint}' twice; give it one controller.")
         left = tuple(joint for joint in arm.joint_names if joint not in taken)
         for kind in self._given(TOPIC_KINDS):
             if not left:
-                raise ValueError(f"`controllers` leaves no joint for ros2_control.{kind}")
+                raise TfpError(f"`controllers` leaves no joint for ros2_control.{kind}.")
             return (self._route(kind, left), *routes)
         if left:
-            raise ValueError(
-                f"no controller commands {', '.join(left)}; give ros2_control one of "
-                f"{', '.join(TOPIC_KINDS)}, or draft the rig with `tfp draft-rig`"
+            raise TfpError(
+                f"No controller commands {', '.join(left)}; give ros2_control one of "
+                f"{', '.join(TOPIC_KINDS)}, or draft the rig with `tfp draft-rig`."
             )
         return tuple(routes)
 
-    def check(self, arm: Arm) -> None:
-        """Raise a ValueError unless the section suits `arm`."""
-        names = [route.name for route in self.routes(arm)]
-        for name in names:
-            if name in self.feedback_topics:
-                raise ValueError(f"ros2_control uses {name} for both feedback and commands")
-            if names.count(name) > 1:
-                raise ValueError(f"ros2_control lists {name} twice; give it all of its joints once")
+
+class Ros2ControlRig(Rig):
+    """A rig with `link: ros2_control`."""
+
+    ros2_control: Ros2Control = Ros2Control()
+
+    def fit(self, arm: Arm) -> Arm:
+        self.ros2_control.routes(arm)
+        return super().fit(arm)
+
+    def reads(self, topic: str, namespace: str) -> bool:
+        topics = self.ros2_control.feedback_topics
+        return resolve(topic, namespace) in {resolve(each, namespace) for each in topics}
