@@ -136,8 +136,9 @@ class SimulatorNode(Node):
             self._answered_ns = stamp_ns(message.header.stamp)
 
     def _on_trajectory(self, message: JointTrajectory) -> None:
-        self._world.follow(message.header.frame_id, message)
         self._answered_ns = stamp_ns(message.header.stamp)
+        message.header.stamp = to_time(0)  # As a real controller gets it: "start on arrival".
+        self._world.follow(message.header.frame_id, message)
 
     def _log_refusal(self, text: str) -> None:
         self.get_logger().error(text, throttle_duration_sec=1.0)

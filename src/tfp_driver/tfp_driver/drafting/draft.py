@@ -39,9 +39,9 @@ class Draft:
         self.routes = self._choose_routes()
         self.arm = self._make_arm()
         self.topics = self._choose_topics()
+        tools = ", ".join(tool.link for tool in self.arm.tools)
         self.guesses += [
-            f"The guarded point is the origin of {', '.join(t.link for t in self.arm.tools)}. "
-            "Name the link at the fingertips under arm.tools.",
+            f"The guarded point is at {tools}. Name the fingertips' link under arm.tools.",
             "Home is the pose that the arm had when this was drafted.",
             "There is no box and no table yet. `tfp calibrate` measures them.",
         ]

@@ -19,7 +19,7 @@ from tfp_core.arm import Arm
 from tfp_core.errors import TfpError
 from tfp_core.motion import Limits
 from tfp_core.motion.limiter import Limiter
-from tfp_core.sensing.stamps import to_ns, to_s
+from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_driver.links.base import Command, Now
 from tfp_driver.links.ros2_control import settings
 from tfp_driver.links.ros2_control.settings import Route
@@ -36,7 +36,8 @@ ACTION_NAMES = {
     settings.PARALLEL_GRIPPER: "ParallelGripperCommand",
 }
 
-_POINT_GRID_NS = 5_000_000
+_POINT_GRID_NS = 1000
+_SHORTEST_NS = to_ns(0.05)
 _GOAL_INTERVAL_NS = to_ns(0.1)
 _GOAL_DEADBAND = 0.01  # As a share of the gripper's range.
 _REST_SPEED = 1e-4
@@ -57,10 +58,10 @@ def braking_trajectory(
     limiter = Limiter(limits)
     state = (position.tolist(), velocity.tolist())
     # Between the instants at which joints stop, the controller's cubic splines are exact.
-    stops_ns = np.abs(velocity) / limits.acceleration * 1e9
-    steps = {0, *(math.floor(stop_ns / _POINT_GRID_NS) + 1 for stop_ns in stops_ns.tolist())}
+    stops_ns = (np.abs(velocity) / limits.acceleration * NS_PER_S).tolist()
+    times_ns = {math.floor(stop_ns / _POINT_GRID_NS + 1) * _POINT_GRID_NS for stop_ns in stops_ns}
     points = []
-    for time_ns in sorted(step * _POINT_GRID_NS for step in steps):
+    for time_ns in sorted({0, _SHORTEST_NS, *times_ns}):
         positions, velocities = limiter.brake(state, to_s(time_ns))
         points.append(
             JointTrajectoryPoint(
