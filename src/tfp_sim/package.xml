@@ -2,7 +2,7 @@
 <package format="3">
   <name>tfp_sim</name>
   <version>0.1.0</version>
-  <description>The Galaxea A1 in MuJoCo: task scenes, success rules and scripted demonstrators.</description>
+  <description>Arms in MuJoCo: task scenes, success rules and scripted demonstrators.</description>
   <maintainer email="maintainers@users.noreply.tfpfor.example">TFP maintainers</maintainer>
   <license>Apache-2.0</license>
 

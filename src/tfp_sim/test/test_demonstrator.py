@@ -6,7 +6,7 @@ import pytest
 from tfp_sim import a1
 from tfp_sim.demonstration import demonstrate
 from tfp_sim.scenes import make_scene
-from tfp_sim.script import CAREFUL, SLOPPY, Manner
+from tfp_sim.script import CAREFUL, SLOPPY, Demonstrator
 
 
 @pytest.fixture(scope="module")
@@ -14,8 +14,10 @@ def scene():
     return make_scene("tea_steeping")
 
 
-def run(scene, seed, manner):
-    rows = [(command, scene.joint_positions()) for command in demonstrate(scene, seed, manner)]
+def run(scene, seed, demonstrator):
+    rows = [
+        (command, scene.joint_positions()) for command in demonstrate(scene, seed, demonstrator)
+    ]
     return np.array(rows).swapaxes(0, 1)
 
 
@@ -60,8 +62,10 @@ def test_sloppy_takes_spread_their_holds_and_tremble(scene):
 
 
 def test_lag_and_tracking_error_are_as_stated(scene):
-    commands, measured = run(scene, 0, Manner(lag_s=SLOPPY.lag_s))
+    commands, measured = run(scene, 0, Demonstrator(lag_s=SLOPPY.lag_s))
     misfit = [np.abs(measured[lag:] - commands[:-lag]).mean() for lag in range(1, 20)]
     assert 1 + np.argmin(misfit) == 10
-    _, wandering = run(scene, 0, Manner(lag_s=0.1, tracking_error_rad=SLOPPY.tracking_error_rad))
+    _, wandering = run(
+        scene, 0, Demonstrator(lag_s=0.1, tracking_error_rad=SLOPPY.tracking_error_rad)
+    )
     np.testing.assert_allclose(np.abs(wandering - measured)[:, :6].max(axis=0), 0.03, atol=0.004)

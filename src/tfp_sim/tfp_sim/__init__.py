@@ -1,1 +1,1 @@
-"""The Galaxea A1 in MuJoCo: task scenes, success rules, scripted demonstrators and schedules."""
+"""Arms in MuJoCo: task scenes, success rules, scripted demonstrators and schedules."""

@@ -11,10 +11,16 @@ from tfp_core.bags.encode import encode_compressed, encode_image, encode_joint_s
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError, suggest
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
-from tfp_sim.a1 import JOINT_NAMES
 from tfp_sim.demonstration import demonstrate
-from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, Outcome, Scene, make_scene
-from tfp_sim.script import CAREFUL, Manner
+from tfp_sim.scenes import (
+    DEFAULT_IMAGE_SIZE,
+    Outcome,
+    Scene,
+    SceneSettings,
+    make_scene,
+    scene_class,
+)
+from tfp_sim.script import CAREFUL, Demonstrator
 
 FIRST_EVALUATION_SEED = 1_000_000
 
@@ -22,17 +28,17 @@ _START_NS = 1000 * NS_PER_S  # a zero stamp means "unstamped"
 _COMMANDS_PER_FRAME = 5  # 100 Hz and 20 Hz
 
 
-def scene_for(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE) -> Scene:
-    """Build a task's scene, or say how the config asks for something that it does not have."""
+def check_task(config: TaskConfig) -> None:
+    """Refuse a config that asks for something that its scene does not have or cannot judge."""
     if config.scene is None:
         raise TfpError(
             f"Task '{config.name}' has no simulator scene. Set 'scene' in its config, "
             "or record it on the robot."
         )
-    scene = make_scene(config.scene, image_size)
+    scene = scene_class(config.scene)
     for kind, wanted, known in (
         ("camera", [camera.name for camera in config.cameras], scene.cameras),
-        ("joint", config.robot.joints, JOINT_NAMES),
+        ("joint", config.robot.joints, scene.arm.joint_names),
     ):
         for name in wanted:
             if name not in known:
@@ -40,20 +46,25 @@ def scene_for(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SI
                     f"Task '{config.name}': scene '{config.scene}' has no {kind} '{name}'. "
                     f"{suggest(name, known)}"
                 )
-    if config.holds_s and config.holds_s != scene.holds_s:
-        raise TfpError(
-            f"Task '{config.name}' has holds_s {list(config.holds_s)}, but scene "
-            f"'{config.scene}' demonstrates and judges {list(scene.holds_s)}. Set holds_s to that."
-        )
-    return scene
+    try:
+        scene.check(SceneSettings.of(config))
+    except TfpError as error:
+        raise TfpError(f"Task '{config.name}' in scene '{config.scene}': {error}") from error
+
+
+def scene_for(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE) -> Scene:
+    """Build a task's scene, with the task's holds, tolerance, timeout and options."""
+    check_task(config)
+    return make_scene(str(config.scene), image_size, settings=SceneSettings.of(config))
 
 
 def record_take(
-    scene: Scene, config: TaskConfig, folder: Path, seed: int, manner: Manner = CAREFUL
+    scene: Scene, config: TaskConfig, folder: Path, seed: int, demonstrator: Demonstrator = CAREFUL
 ) -> tuple[Path, Outcome]:
     """Add one take to `folder`. It is marked a success only if the scene judged it one."""
     scene.render(scene.cameras[0])  # with no renderer, fail before anything is created
-    notes = "" if manner == CAREFUL else f"demonstrator: {manner}"
+    joint_names = scene.arm.joint_names
+    notes = "" if demonstrator == CAREFUL else f"demonstrator: {demonstrator}"
     take = TakeInfo.for_task(config, origin="simulated", source="scripted", seed=seed, notes=notes)
     with BagWriter(claim_take_dir(folder, config.name), take) as bag:
         for topic in (*config.robot.state_topics, *config.robot.action_topics):
@@ -62,13 +73,13 @@ def record_take(
             kind = "CompressedImage" if camera.compressed else "Image"
             bag.add_topic(camera.topic, f"sensor_msgs/msg/{kind}")
 
-        for step, command in enumerate(demonstrate(scene, seed, manner)):
+        for step, command in enumerate(demonstrate(scene, seed, demonstrator)):
             now_ns = _START_NS + to_ns(scene.time_s)
             measured = scene.joint_positions(), scene.joint_velocities()
             for topic in config.robot.state_topics:
-                bag.write(topic, now_ns, encode_joint_state(now_ns, JOINT_NAMES, *measured))
+                bag.write(topic, now_ns, encode_joint_state(now_ns, joint_names, *measured))
             for topic in config.robot.action_topics:
-                bag.write(topic, now_ns, encode_joint_state(now_ns, JOINT_NAMES, command))
+                bag.write(topic, now_ns, encode_joint_state(now_ns, joint_names, command))
             if step % _COMMANDS_PER_FRAME == 0:
                 _write_frames(bag, scene, config, now_ns)
 

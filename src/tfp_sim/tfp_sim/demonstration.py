@@ -7,11 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_sim.a1 import ACTUATION_DELAY_S, ARM_JOINT_NAMES, Kinematics, motion_limits
+from tfp_core.arm import Arm, Kinematics
 from tfp_sim.scenes import Scene
-from tfp_sim.script import CAREFUL, COMMAND_PERIOD_S, Manner, Script, ease
+from tfp_sim.script import CAREFUL, COMMAND_PERIOD_S, Demonstrator, Script, ease
 
-_ARM = len(ARM_JOINT_NAMES)
 _REST_S = 1.2
 _PUSH_M = (0.006, 0.014)
 _PUSH_GAP_S = (0.3, 2.5)
@@ -19,9 +18,12 @@ _PUSH_GAP_S = (0.3, 2.5)
 _PUSH_SHAPE = np.concatenate([ease(np.linspace(0, 1, 20)), ease(np.linspace(1, 0, 40))])
 _TREMOR_HZ = (2.0, 4.0)
 _WANDER_HZ = (0.05, 0.15)
+_SLIDE_M_PER_RAD = 0.1  # A sliding joint trembles and wanders by this much less.
 
 
-def demonstrate(scene: Scene, seed: int, manner: Manner = CAREFUL) -> Iterator[NDArray[np.float64]]:
+def demonstrate(
+    scene: Scene, seed: int, demonstrator: Demonstrator = CAREFUL
+) -> Iterator[NDArray[np.float64]]:
     """Reset `scene` and solve it, yielding each command at the `scene.time_s` when it is sent.
 
     Pushes, lag and tracking error act on the arm. The commands know nothing of them.
@@ -29,18 +31,19 @@ def demonstrate(scene: Scene, seed: int, manner: Manner = CAREFUL) -> Iterator[N
     scene.reset(seed)
     rng = np.random.default_rng([seed, 1])  # a stream apart from the scene's own
     script = Script(scene.joint_positions(), scene.kinematics)
-    scene.demonstrate(script, manner, rng)
+    scene.demonstrate(script, demonstrator, rng)
     script.wait(_REST_S)
 
     commands = np.array(script.commands)
     offsets = _pushes(script, scene.kinematics, rng)
-    tremor = sum(_waves(len(commands), _TREMOR_HZ, rng) for _ in range(2))
-    commands[:, :_ARM] += manner.tremor_rad * tremor
-    offsets[:, :_ARM] += manner.tracking_error_rad * _waves(len(commands), _WANDER_HZ, rng)
-    limits = motion_limits()
-    commands = commands.clip(limits.lower, limits.upper)
+    arm = scene.arm
+    tremor = sum(_waves(arm, len(commands), _TREMOR_HZ, rng) for _ in range(2))
+    wander = _waves(arm, len(commands), _WANDER_HZ, rng)
+    commands[:, : arm.dof] += demonstrator.tremor_rad * tremor
+    offsets[:, : arm.dof] += demonstrator.tracking_error_rad * wander
+    commands = commands.clip(arm.limits.lower, arm.limits.upper)
 
-    late_steps = max(0, round((manner.lag_s - ACTUATION_DELAY_S) / COMMAND_PERIOD_S))
+    late_steps = max(0, round((demonstrator.lag_s - scene.actuation_delay_s) / COMMAND_PERIOD_S))
     for step, command in enumerate(commands):
         yield command
         # To a position servo, an offset on its target is the same as an outside torque.
@@ -48,12 +51,13 @@ def demonstrate(scene: Scene, seed: int, manner: Manner = CAREFUL) -> Iterator[N
 
 
 def _waves(
-    steps: int, band_hz: tuple[float, float], rng: np.random.Generator
+    arm: Arm, steps: int, band_hz: tuple[float, float], rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    """A unit sine for each arm joint, (steps, 6), that fades in over the first second."""
+    """A unit sine for each arm joint, (steps, dof), that fades in over the first second."""
     time_s = np.arange(steps)[:, None] * COMMAND_PERIOD_S
-    cycles = rng.uniform(*band_hz, _ARM) * time_s + rng.random(_ARM)
-    return ease(time_s.clip(0, 1)) * np.sin(2 * np.pi * cycles)
+    cycles = rng.uniform(*band_hz, arm.dof) * time_s + rng.random(arm.dof)
+    units = [_SLIDE_M_PER_RAD if kind == "prismatic" else 1.0 for kind in arm.kinds[: arm.dof]]
+    return ease(time_s.clip(0, 1)) * np.sin(2 * np.pi * cycles) * units
 
 
 def _overlaps(start: int, end: int, spans: list[range]) -> bool:
@@ -78,6 +82,18 @@ def _pushes(
             direction[2] = 0
         shove = direction / np.linalg.norm(direction) * rng.uniform(*_PUSH_M)
         joints = script.commands[(start + end) // 2]
-        position, rotation = kinematics.tool_pose(joints)
-        pushed = kinematics.reach(position + shove, joints, rotation[:, 2])
-        offsets[start:end] = np.outer(_PUSH_SHAPE, pushed - joints)
+        offsets[start:end] = np.outer(_PUSH_SHAPE, _joint_offset(kinematics, joints, shove))
+
+
+def _joint_offset(
+    kinematics: Kinematics, joints: NDArray[np.float64], shove: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """What moves the tool by `shove` and does not tilt it, or else comes nearest to moving it."""
+    position, _ = kinematics.tool_pose(joints)
+    try:
+        return kinematics.reach(position + shove, joints, kinematics.direction(joints)) - joints
+    except ValueError:  # The arm has too few joints, or is at the edge of its reach.
+        offset = np.zeros_like(joints)
+        linear = kinematics.jacobian(joints)[:3]
+        offset[: kinematics.arm.dof] = np.linalg.lstsq(linear, shove, rcond=0.1)[0]
+        return offset

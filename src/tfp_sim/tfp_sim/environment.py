@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import gymnasium
@@ -11,9 +12,8 @@ from numpy.typing import NDArray
 
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 from tfp_core.sensing.stamps import to_ns
-from tfp_sim.a1 import JOINT_NAMES, motion_limits
-from tfp_sim.a1.guards import simulated_follower
-from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, SCENES, make_scene
+from tfp_sim.guards import simulated_follower
+from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, SCENES, SceneSettings, make_scene
 from tfp_sim.scenes.base import CONTROL_STEP_S
 from tfp_sim.schedules import intervals_s
 
@@ -37,13 +37,14 @@ class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         schedule: str = "10hz",
         image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE,
         render_mode: str | None = None,
+        settings: SceneSettings | None = None,
     ) -> None:
         self.render_mode = render_mode
-        self.scene = make_scene(scene, image_size)
+        self.scene = make_scene(scene, image_size, settings=settings)
         self._schedule = schedule
-        self._limits = motion_limits()
         self._begin()
-        lower, upper = self._limits.lower.astype(np.float32), self._limits.upper.astype(np.float32)
+        lower = self.scene.arm.limits.lower.astype(np.float32)
+        upper = self.scene.arm.limits.upper.astype(np.float32)
         width, height = image_size
         self.action_space = spaces.Box(lower, upper)
         self.observation_space = spaces.Dict(
@@ -59,7 +60,7 @@ class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def _begin(self) -> None:
         self._intervals_s = intervals_s(self._schedule, self.np_random)
-        self._follower = simulated_follower(self.scene.joint_positions(), 0)
+        self._follower = simulated_follower(self.scene, 0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -73,7 +74,7 @@ class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         self, action: NDArray[np.float32]
     ) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         was_done = self.scene.outcome().done
-        self._follower.track(JOINT_NAMES, action)
+        self._follower.track(self.scene.arm.joint_names, action)
         dt_s = next(self._intervals_s)
         for _ in range(round(dt_s / CONTROL_STEP_S)):
             self.scene.step(self._follower.step(to_ns(self.scene.time_s + CONTROL_STEP_S)))
@@ -107,5 +108,6 @@ class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         self.scene.close()
 
 
-for _name, _scene in SCENES.items():
-    gymnasium.register(f"tfp/{_scene.__name__}-v0", f"{__name__}:SceneEnv", kwargs={"scene": _name})
+for _name in SCENES:
+    _title = "".join(word.capitalize() for word in re.split(r"[\W_]", _name))
+    gymnasium.register(f"tfp/{_title}-v0", f"{__name__}:SceneEnv", kwargs={"scene": _name})

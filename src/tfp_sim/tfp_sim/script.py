@@ -7,22 +7,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from tfp_sim.a1 import ACTUATION_DELAY_S, Kinematics
+from tfp_core.arm import Kinematics
+from tfp_core.errors import TfpError
 
 COMMAND_PERIOD_S = 0.01
 
 
 @dataclass(frozen=True)
-class Manner:
+class Demonstrator:
     """How well the demonstrator works, and how well its arm follows."""
 
     lead_in_s: tuple[float, float] = (0.3, 1.5)
     longest_pause_s: float = 0.0
     hold_spread_s: float = 0.0
     tremor_rad: float = 0.0  # root mean square, in the commands
-    lag_s: float = ACTUATION_DELAY_S  # from a command to the arm, the servos' own included
+    lag_s: float = 0.0  # from a command to the arm, if that is longer than the servos' own
     tracking_error_rad: float = 0.0  # each joint wanders this far either side of its command
 
     def pause_s(self, rng: np.random.Generator) -> float:
@@ -33,8 +34,8 @@ class Manner:
         return float(rng.uniform(-1, 1) * self.hold_spread_s)
 
 
-CAREFUL = Manner()
-SLOPPY = Manner(
+CAREFUL = Demonstrator()
+SLOPPY = Demonstrator(
     lead_in_s=(1.0, 3.0),
     longest_pause_s=0.8,
     hold_spread_s=0.3,
@@ -53,6 +54,19 @@ def time_to_cover_s(fraction: float, duration_s: float) -> float:
     """How long a move of `duration_s` takes over the first, or the last, `fraction` of its way."""
     phase = np.linspace(0, 1, 1001)
     return float(np.interp(fraction, ease(phase), phase)) * duration_s
+
+
+def point_down_at(
+    kinematics: Kinematics, position: ArrayLike, start: ArrayLike
+) -> NDArray[np.float64]:
+    """Joints near `start` that put the tool at `position`, pointing down."""
+    try:
+        return kinematics.reach(position, start)
+    except ValueError as error:
+        raise TfpError(
+            f"The scene does not suit the arm '{kinematics.arm.name}': {error} while it points "
+            "down. Move the scene's objects, or give the arm a home pose that is nearer to them."
+        ) from error
 
 
 def _phases(duration_s: float) -> NDArray[np.float64]:
@@ -103,37 +117,49 @@ class Script:
     def follow(self, positions: NDArray[np.float64]) -> None:
         """Carry the tool, pointing down, through one of `positions` (N, 3) per command."""
         for position in positions:
-            self.commands.append(self._kinematics.reach(position, self.commands[-1]))
+            self.commands.append(point_down_at(self._kinematics, position, self.commands[-1]))
 
     def hop(
         self,
         goal: NDArray[np.float64],
         height_m: float,
         duration_s: float,
-        opening_m: float | None = None,
+        opening: float | None = None,
     ) -> None:
         """Lift the tool to `height_m`, carry it over `goal` and lower it there, in one motion.
 
-        On the way the gripper goes to `opening_m`.
+        On the way the grippers go to `opening`.
         """
-        start, first = self.tool, len(self.commands)
+        start = self.tool
+        first = len(self.commands)
         phase = _phases(duration_s)
 
         def during(begin: float, end: float) -> NDArray[np.float64]:
             return ease(((phase - begin) / (end - begin)).clip(0, 1))
 
-        rises, sinks = height_m > start[2] + 1e-3, height_m > goal[2] + 1e-3
+        rises = height_m > start[2] + 1e-3
+        sinks = height_m > goal[2] + 1e-3
         across = during(0.08 * rises, 1 - 0.15 * sinks)
         path = start + np.outer(across, goal - start)
         path[:, 2] = start[2] + (height_m - start[2]) * during(0, 0.52 if sinks else 0.75)
         path[:, 2] += (goal[2] - height_m) * during(0.45 if rises else 0.25, 1)
         self.follow(path)
-        if opening_m is not None:
+        if opening is not None:
+            grippers = self._grippers()
             for command, share in zip(self.commands[first:], across, strict=True):
-                command[-1] += share * (opening_m - command[-1])
+                command[grippers] += share * (opening - command[grippers])
 
-    def grip(self, opening_m: float, duration_s: float) -> None:
-        self.move(np.append(self.commands[-1][:-1], opening_m), duration_s)
+    def grip(self, opening: float, duration_s: float) -> None:
+        """Take the grippers to `opening`, which is in their own unit."""
+        goal = self.commands[-1].copy()
+        goal[self._grippers()] = opening
+        self.move(goal, duration_s)
+
+    def _grippers(self) -> slice:
+        arm = self._kinematics.arm
+        if not arm.grippers:
+            raise TfpError(f"The scene grasps, but the arm '{arm.name}' has no gripper.")
+        return slice(arm.dof, None)
 
     def spare(self, last_s: float) -> None:
         """Keep pushes off the last `last_s`, in which a centimetre would spoil the take."""

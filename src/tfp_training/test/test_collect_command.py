@@ -7,7 +7,7 @@ from tfp_core.bags import Bag, find_bags
 from tfp_core.config import load_config
 from tfp_core.sensing.images import decode_image
 from tfp_sim.collection import record_take, scene_for
-from tfp_sim.script import Manner
+from tfp_sim.script import Demonstrator
 from tfp_training.cli import main
 from tfp_training.data.loading import load_episode
 
@@ -55,7 +55,9 @@ def test_adding_to_a_folder_repeats_no_seed_and_changes_no_take(tmp_path, caplog
 
 def test_a_take_that_the_scene_rejects_is_marked_as_failed(tmp_path):
     with scene_for(CONFIG, (32, 24)) as scene:
-        path, outcome = record_take(scene, CONFIG, tmp_path, 0, Manner(tracking_error_rad=0.3))
+        path, outcome = record_take(
+            scene, CONFIG, tmp_path, 0, Demonstrator(tracking_error_rad=0.3)
+        )
     assert take_of(path).outcome == "failure"
     assert not outcome.success
     assert take_of(path).notes[-1] == "unfinished"

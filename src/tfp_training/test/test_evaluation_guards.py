@@ -10,8 +10,7 @@ import pytest
 from tfp_core.config import load_config
 from tfp_core.motion import Chunk
 from tfp_sim import a1
-from tfp_sim.a1.guards import SIMULATED_UPPER_M
-from tfp_sim.scenes import Outcome
+from tfp_sim.scenes import Outcome, Scene
 from tfp_training.evaluation import run_trial
 
 CONFIG = load_config("tea_steeping").model_copy(update={"cameras": ()})
@@ -19,6 +18,11 @@ CONFIG = load_config("tea_steeping").model_copy(update={"cameras": ()})
 
 class Servos:
     """A scene of four seconds. Joint 1 meets an obstacle at `most_rad`."""
+
+    arm = a1.A1
+    box_m = Scene.box_m
+    actuation_delay_s = Scene.actuation_delay_s
+    chunk_timeout_s = Scene.chunk_timeout_s
 
     def __init__(self, most_rad=np.inf):
         self.most_rad = most_rad
@@ -65,7 +69,7 @@ def test_a_command_stays_in_the_box():
     scene = Servos()
     trial(scene, toward(np.array([0, 1.6, -3.1, 0, 0, 0, 0])))
     highest_m = a1.tool_position(scene.commands)[:, 2].max()
-    assert SIMULATED_UPPER_M[2] - 0.001 < highest_m <= SIMULATED_UPPER_M[2]
+    assert Scene.box_m[1][2] - 0.001 < highest_m <= Scene.box_m[1][2]
 
 
 def test_a_policy_that_starts_far_from_the_arm_moves_nothing():

@@ -17,8 +17,7 @@ from tfp_core.runner import Runner
 from tfp_core.sensing.images import prepare_image
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
-from tfp_sim import a1
-from tfp_sim.a1 import A1, guards
+from tfp_sim import guards
 from tfp_sim.collection import FIRST_EVALUATION_SEED, scene_for
 from tfp_sim.scenes import Outcome, Scene
 from tfp_sim.schedules import intervals_s
@@ -53,7 +52,7 @@ class Moment:
 def open_scene(config: TaskConfig) -> Scene:
     """The task's scene, provided that the policy commands all of its arm."""
     scene = scene_for(config)
-    if missing := [name for name in a1.JOINT_NAMES if name not in config.robot.joints]:
+    if missing := [name for name in scene.arm.joint_names if name not in config.robot.joints]:
         scene.close()
         raise TfpError(
             f"Task '{config.name}' does not command {', '.join(missing)} of the simulated arm. "
@@ -65,7 +64,7 @@ def open_scene(config: TaskConfig) -> Scene:
 def observe(scene: Scene, config: TaskConfig, stamp_ns: int) -> Observation:
     """What a policy would see of the scene now."""
     images = {c.name: prepare_image(scene.render(c.name), c) for c in config.cameras}
-    order = [a1.JOINT_NAMES.index(name) for name in config.robot.joints]
+    order = [scene.arm.joint_names.index(name) for name in config.robot.joints]
     return Observation(stamp_ns, images, scene.joint_positions()[order])
 
 
@@ -88,8 +87,9 @@ def run_trial(
     scene.reset(seed)
     runner.reset()
     now_ns = capture_ns = NS_PER_S
-    follower = guards.simulated_follower(scene.joint_positions(), now_ns)
-    tracking, started = guards.simulated_tracking(), False
+    follower = guards.simulated_follower(scene, now_ns)
+    tracking = guards.simulated_tracking(scene)
+    started = False
     while not (outcome := scene.outcome()).done:
         if stop_when_lost and outcome.lost:
             return replace(outcome, done=True, reason=outcome.lost)
@@ -106,7 +106,7 @@ def run_trial(
             with suppress(ChunkRefused):  # like the driver, go on with the last good one
                 if not started or follower.ran_out:
                     gaps = follower.start_gaps(follower.check(chunk, now_ns), measured, now_ns)
-                    require_near(A1, gaps, MAX_START_GAP_RAD)
+                    require_near(scene.arm, gaps, MAX_START_GAP_RAD)
                 follower.submit(chunk, now_ns)
                 started = True
             capture_ns += to_ns(next(intervals))

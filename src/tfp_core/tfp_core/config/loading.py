@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from tfp_core.config.task import CONFIG_FORMAT, TaskConfig
 from tfp_core.config.yaml_text import parse_yaml, read_yaml
 from tfp_core.errors import TfpError, suggest
 from tfp_core.paths import expand_home
+from tfp_core.plugins import SCENES
 from tfp_core.shipped import CONFIG_DIR
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -48,10 +50,24 @@ def _locate(name: str | Path, folder: Path) -> Path:
     recipes = {recipe.stem: recipe for recipe in CONFIG_DIR.glob("recipes/*.yaml")}
     if str(name) in recipes:
         return recipes[str(name)]
+    if str(name) in SCENES.names():
+        return _beside_scene(str(name))
     raise TfpError(
         f"'{name}' is neither a config file nor a shipped task. "
-        f"{suggest(str(name), [*shipped_tasks(), *recipes])}"
+        f"{suggest(str(name), {*shipped_tasks(), *recipes, *SCENES.names()})}"
     )
+
+
+def _beside_scene(name: str) -> Path:
+    """The task config that a plug-in's scene brings: NAME.yaml in the folder of its module."""
+    module = sys.modules.get(getattr(SCENES.load(name), "__module__", ""))
+    path = Path(getattr(module, "__file__", None) or "").parent / f"{name}.yaml"
+    if not path.is_file():
+        raise TfpError(
+            f"The scene '{name}' brings no task config: {path} does not exist. Add it to the "
+            f"plug-in's package data, or give a config file with 'scene: {name}'."
+        )
+    return path
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +112,7 @@ def _override(data: dict[str, Any], override: str) -> None:
 
 
 def load_config(task_or_path: str | Path, overrides: Sequence[str] = ()) -> TaskConfig:
-    """Load a shipped task by name or a YAML file, then apply `section.key=value` overrides."""
+    """Load a task by its name or from a YAML file, then apply `section.key=value` overrides."""
     path = _locate(task_or_path, Path())
     data = _read_with_parents(path)
     for override in overrides:

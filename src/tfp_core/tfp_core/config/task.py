@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from tfp_core.config.environment import EnvironmentConfig
 from tfp_core.config.model import ModelConfig
@@ -148,6 +148,9 @@ class TaskConfig(Section):
     name: Name = Field(description="The task's name.")
     instruction: str = Field("", description="The task in words.")
     scene: str | None = Field(None, description="Simulator scene, if the task has one.")
+    scene_options: dict[str, JsonValue] = Field(
+        {}, description="Settings of a plug-in's scene, which the scene itself checks."
+    )
     environment: EnvironmentConfig | None = Field(
         None, description="A Gymnasium environment that `tfp evaluate` scores the policy in."
     )
@@ -165,7 +168,7 @@ class TaskConfig(Section):
         min_length=1, description="The first is the reference camera, whose stamps are the clock."
     )
     observation: ObservationConfig = ObservationConfig()
-    model: ModelConfig = ModelConfig()
+    model: ModelConfig = Field(default_factory=ModelConfig)
     training: TrainingConfig = TrainingConfig()
 
     @model_validator(mode="after")
@@ -173,6 +176,9 @@ class TaskConfig(Section):
         _require_unique("camera", [camera.name for camera in self.cameras])
         _require_unique("topic", self.observation_topics)
         return self
+
+    def __hash__(self) -> int:  # which the dict of `scene_options` would otherwise prevent
+        return hash((self.name, self.scene, self.robot, self.cameras))
 
     @property
     def command_rules(self) -> CommandsConfig:

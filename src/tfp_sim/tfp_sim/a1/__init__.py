@@ -11,8 +11,9 @@ from tfp_sim.a1.description import (
     TOOL_FRAME,
 )
 from tfp_sim.a1.kinematics import Kinematics, tool_position
-from tfp_sim.a1.model import ACTUATION_DELAY_S, arm_model, mjcf
+from tfp_sim.a1.model import arm_model, mjcf
 from tfp_sim.a1.urdf_export import urdf
+from tfp_sim.physics import ACTUATION_DELAY_S
 
 __all__ = [
     "A1",

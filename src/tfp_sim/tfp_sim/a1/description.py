@@ -153,4 +153,5 @@ LINKS = (
 # fmt: on
 
 JOINTS = tuple(link.joint for link in LINKS if link.joint is not None)
-ARM_JOINTS, FINGER_JOINTS = JOINTS[:6], JOINTS[6:]
+ARM_JOINTS = JOINTS[:6]
+FINGER_JOINTS = JOINTS[6:]

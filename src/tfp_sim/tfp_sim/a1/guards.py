@@ -9,7 +9,7 @@ from tfp_core.arm.guards import MAX_TRACKING_ERROR_RAD, TRACKING_GRACE_S
 from tfp_core.motion.tracking import TrackingMonitor
 from tfp_sim.a1.arm import A1, motion_limits
 from tfp_sim.a1.description import ARM_JOINT_NAMES
-from tfp_sim.a1.model import ACTUATION_DELAY_S
+from tfp_sim.physics import ACTUATION_DELAY_S
 
 SIMULATED_LOWER_M = (-0.3, -0.7, 0.0)
 SIMULATED_UPPER_M = (0.85, 0.7, 0.9)

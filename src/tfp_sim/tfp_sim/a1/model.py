@@ -8,13 +8,7 @@ import mujoco
 
 from tfp_sim.a1 import description as a1
 from tfp_sim.markup import add, section
-
-# A joint trails a steadily moving target by its damping over its stiffness, plus half of the
-# 10 ms for which each command is held.
-ACTUATION_DELAY_S = 0.03
-_DAMPING_OVER_STIFFNESS_S = 0.025
-
-PHYSICS_STEP_S = 0.0025
+from tfp_sim.physics import ARM_CONTACT, DAMPING_OVER_STIFFNESS_S, NO_CONTACT, empty_document
 
 # Galaxea publishes no gains, rotor inertia or friction, so these are ours, by `JOINT_NAMES`.
 _STIFFNESS = (2000, 2400, 1500, 300, 300, 150, 1500)
@@ -22,27 +16,13 @@ _ARMATURE = (0.05, 0.05, 0.04, 0.01, 0.01, 0.01, 0.2)
 _DAMPING = (0.5, 0.5, 0.5, 0.1, 0.1, 0.1, 0.0)
 _GRIP_FORCE_N = 100
 
-# Collision classes: the arm's coarse shapes overlap when it folds, so it does not hit itself.
-ARM_CONTACT = {"contype": 1, "conaffinity": 0}
-NO_CONTACT = {"contype": 0, "conaffinity": 0}
-# Harder than MuJoCo's default, which the servos would push straight through.
-WORLD_CONTACT = {
-    "contype": 0,
-    "conaffinity": 1,
-    "priority": 1,
-    "solref": (0.005, 1),
-    "solimp": (0.999, 0.9999, 0.001),
-}
-
 
 def arm_document() -> Element:
     """The arm alone as an MJCF tree, with its base at the origin, for a scene to add to.
 
     `qpos` starts with the six arm joints and the two fingers; `ctrl` is in `JOINT_NAMES` order.
     """
-    root = Element("mujoco", model="galaxea_a1")
-    add(root, "compiler", angle="radian", eulerseq="XYZ")
-    add(root, "option", timestep=PHYSICS_STEP_S, integrator="implicitfast")
+    root = empty_document("galaxea_a1")
     bodies: dict[str, Element] = {}
     for link in a1.LINKS:
         parent = bodies[link.joint.parent] if link.joint else section(root, "worldbody")
@@ -91,7 +71,7 @@ def _add_servos(root: Element) -> None:
 
     for index, name in enumerate(a1.JOINT_NAMES):
         stiffness = _STIFFNESS[index]
-        gains = {"kp": stiffness, "kv": stiffness * _DAMPING_OVER_STIFFNESS_S - _DAMPING[index]}
+        gains = {"kp": stiffness, "kv": stiffness * DAMPING_OVER_STIFFNESS_S - _DAMPING[index]}
         drive: dict[str, object] = {"joint": name, "inheritrange": 1}
         if name == "gripper":
             drive = {

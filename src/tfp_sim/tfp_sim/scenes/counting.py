@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from tfp_sim.a1 import HOME
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.room import View, random_colour
-from tfp_sim.script import Manner, Script
+from tfp_sim.scenes.settings import TimingLimits
+from tfp_sim.script import Demonstrator, Script
 
 MOVES = 3
 TIMEOUT_S = 30.0
@@ -26,7 +26,9 @@ _OFF_CENTRE_M = 0.008
 _START_BOX_M = ((0.26, -0.06, 0.17), (0.32, 0.04, 0.22))
 
 # The demonstrator's heights, and the range of its pace, which keeps the clock from counting.
-_CARRY_M, _HOVER_M, _AWAY_M = 0.06, 0.075, 0.2
+_CARRY_M = 0.06
+_HOVER_M = 0.075
+_AWAY_M = 0.2
 _PACE = (0.9, 1.2)
 
 
@@ -35,7 +37,8 @@ class CountingJudge(Judge):
 
     def __init__(self, timeout_s: float = TIMEOUT_S) -> None:
         super().__init__(timeout_s)
-        self._moves, self._carried = 0, False
+        self._moves = 0
+        self._carried = False
         self._away_since_s: float | None = None
 
     def observe(
@@ -75,7 +78,7 @@ class CountingPickAndPlace(Scene):
 
     timeout_s = TIMEOUT_S
     events = ("move_1", "move_2", "move_3", "withdrawn")
-    holds_s = ()
+    timing_limits = TimingLimits(moving_s=17.4)
     view = View((0.7, 0, 0.34), (0.355, 0, 0.04), 30)
     _judge: CountingJudge
 
@@ -108,13 +111,17 @@ class CountingPickAndPlace(Scene):
         held = not self._fingers.isdisjoint(self._touching(self._cube.id))
         self._judge.observe(self.time_s, z - props.CUBE_M / 2, mat, held, float(self._tool[2]))
 
-    def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
-        place, pace = self._first_place, rng.uniform(*_PACE)
-        above = self.kinematics.reach(np.append(place, _HOVER_M), HOME)
-        script.wait(rng.uniform(*manner.lead_in_s))
-        script.move(np.append(above[:-1], props.OPEN_M), 1.2 * pace, manner.pause_s(rng))
+    def demonstrate(
+        self, script: Script, demonstrator: Demonstrator, rng: np.random.Generator
+    ) -> None:
+        place = self._first_place
+        pace = rng.uniform(*_PACE)
+        above = self.pose_at(np.append(place, _HOVER_M))
+        above[self.arm.dof :] = props.OPEN_M
+        script.wait(rng.uniform(*demonstrator.lead_in_s))
+        script.move(above, 1.2 * pace, demonstrator.pause_s(rng))
         for move in range(1, MOVES + 1):
-            script.wait(manner.pause_s(rng))
+            script.wait(demonstrator.pause_s(rng))
             script.move_straight(np.append(place, props.GRASP_HEIGHT_M), 0.6 * pace)
             props.grasp(script)
             place = self._spot(move % 2, rng)

@@ -18,8 +18,13 @@ _STAY_CLEAR_S = 0.5
 class ImmersionJudge(Judge):
     """Times the infuser from touching the tea to leaving it, given samples of where its ball is."""
 
-    def __init__(self, timeout_s: float = TIMEOUT_S) -> None:
+    def __init__(
+        self,
+        timeout_s: float = TIMEOUT_S,
+        bounds_s: tuple[float, float] = (STEEP_S - TOLERANCE_S, STEEP_S + TOLERANCE_S),
+    ) -> None:
         super().__init__(timeout_s, immersion=("entered_tea", "left_tea"))
+        self._bounds_s = bounds_s
         self._last: tuple[float, float] | None = None  # time and height
         self._steeped = False
         self._clear_since_s: float | None = None
@@ -48,7 +53,7 @@ class ImmersionJudge(Judge):
 
     def _judge_immersion(self) -> None:
         # An overlong immersion is judged only now, so that its length is known.
-        self._require_length("immersion", (STEEP_S - TOLERANCE_S, STEEP_S + TOLERANCE_S))
+        self._require_length("immersion", self._bounds_s)
         if not self._steeped:
             self.fail("the infuser was never half under the tea")
 

@@ -8,14 +8,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from scipy.interpolate import BPoly
 
-from tfp_sim.a1 import ACTUATION_DELAY_S, HOME
-from tfp_sim.a1.model import WORLD_CONTACT
 from tfp_sim.markup import add, section
+from tfp_sim.physics import WORLD_CONTACT
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
 from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.room import View, random_colour
-from tfp_sim.script import COMMAND_PERIOD_S, Manner, Script
+from tfp_sim.scenes.settings import TimingLimits
+from tfp_sim.script import COMMAND_PERIOD_S, Demonstrator, Script
 
 VELOCITIES_M_S = (0.08, -0.08, 0.12, -0.12, 0.16, -0.16)  # along y
 VANISHES_S = 0.55
@@ -35,7 +35,8 @@ _LEGAL_NORMAL = 0.9
 
 # When the demonstrator has caught up, has landed, rides along until, and has stopped.
 _PLAN_S = (1.75, 2.45, 2.6, 3.1)
-_CHASE_M, _LANDED_M = 0.095, TARGET_TOP_M + props.FINGERTIP_M - 0.013
+_CHASE_M = 0.095
+_LANDED_M = TARGET_TOP_M + props.FINGERTIP_M - 0.013
 
 
 class InterceptionJudge(Judge):
@@ -65,7 +66,8 @@ class InterceptionJudge(Judge):
             elif self._matched_s < SUSTAINED_S:
                 self.fail("the velocities did not match")
         elif mismatch_m_s > MAX_MISMATCH_M_S:
-            self._matched_since_s, self._matched_s = None, -1.0
+            self._matched_since_s = None
+            self._matched_s = -1.0
         else:
             if self._matched_since_s is None:
                 self._matched_since_s = time_s
@@ -81,7 +83,7 @@ class Interception(Scene):
 
     timeout_s = TIMEOUT_S
     events = ("vanished", "contact")
-    holds_s = ()
+    timing_limits = TimingLimits(moving_s=2.5)
     eventful = True
     view = View((0.66, 0, 0.36), (0.32, 0, 0.05), 32)
     _judge: InterceptionJudge
@@ -109,7 +111,7 @@ class Interception(Scene):
         self.data.joint("travel").qvel = self.velocity_m_s
         self._colour = self.model.geom("target").rgba
         self._colour[:] = random_colour(rng, (0.55, 0.65), (0.8, 1), (0.75, 0.95))
-        self._place_arm(self.kinematics.reach(rng.uniform(*_START_BOX_M), HOME))
+        self._place_arm(self.pose_at(rng.uniform(*_START_BOX_M)))
         self._target = self.data.body("target")
         self._give = self.data.joint("give").qpos
         self._fingers = {self.model.body(name).id for name in props.FINGERS}
@@ -124,10 +126,12 @@ class Interception(Scene):
         return touching <= self._fingers and bool(over and upright)
 
     def _watch(self) -> None:
-        time_s, place = self.time_s, self._tool[:2].copy()
+        time_s = self.time_s
+        place = self._tool[:2].copy()
         if time_s >= VANISHES_S:
             self._colour[3] = 0  # MuJoCo does not draw it at all
-        (last_s, last_place), self._last = self._last, (time_s, place)
+        last_s, last_place = self._last
+        self._last = (time_s, place)
         along_x, along_y = ((place - last_place) / (time_s - last_s)).tolist()
         mismatch = math.hypot(along_x, along_y - self.velocity_m_s)
         bodies = self._touching(self._target.id)
@@ -135,12 +139,15 @@ class Interception(Scene):
         touching = bool(bodies or self._give[0] > _PRESSED_M)
         self._judge.observe(time_s, mismatch, touching, touching and self._landed(bodies))
 
-    def demonstrate(self, script: Script, manner: Manner, rng: np.random.Generator) -> None:
+    def demonstrate(
+        self, script: Script, demonstrator: Demonstrator, rng: np.random.Generator
+    ) -> None:
         script.wait(HOLD_S)
-        rest, drift = np.zeros(3), np.array([0, self.velocity_m_s, 0])
+        rest = np.zeros(3)
+        drift = np.array([0, self.velocity_m_s, 0])
 
         def over_target(time_s: float, height_m: float) -> np.ndarray:
-            return np.append(self._origin, height_m) + drift * (time_s + ACTUATION_DELAY_S)
+            return np.append(self._origin, height_m) + drift * (time_s + self.actuation_delay_s)
 
         caught_s, landed_s, leaves_s, stopped_s = _PLAN_S
         knots = [

@@ -14,7 +14,8 @@ class Judge(ABC):
     """
 
     def __init__(self, timeout_s: float, **quantities: tuple[str, str]) -> None:
-        self._timeout_s, self._quantities = timeout_s, quantities
+        self._timeout_s = timeout_s
+        self._quantities = quantities
         self._events: dict[str, float] = {}
         self._verdict: tuple[bool, str] | None = None
         self._lost = ""

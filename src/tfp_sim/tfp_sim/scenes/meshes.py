@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_sim.a1.model import NO_CONTACT
 from tfp_sim.markup import add, section
+from tfp_sim.physics import NO_CONTACT
 
 Profile = Sequence[tuple[float, float]]
 
@@ -21,7 +21,8 @@ def _revolve(profile: Profile, slices: int) -> tuple[NDArray[np.float64], NDArra
     faces = []
     for ring in range(len(profile) - 1):
         for index in range(slices):
-            here, beside = ring * slices + index, ring * slices + (index + 1) % slices
+            here = ring * slices + index
+            beside = ring * slices + (index + 1) % slices
             if profile[ring][0] > 0:
                 faces.append((here, beside, beside + slices))
             if profile[ring + 1][0] > 0:

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_sim.a1.model import NO_CONTACT, WORLD_CONTACT
 from tfp_sim.markup import add, section
+from tfp_sim.physics import NO_CONTACT, WORLD_CONTACT
 from tfp_sim.scenes.meshes import add_turned
 from tfp_sim.script import Script, time_to_cover_s
 
@@ -20,11 +20,13 @@ CLOSED_M = 0.012  # the opening with which the fingers press things
 BUTTON_TOP_M = 0.06
 BUTTON_PRESSED_M = BUTTON_TOP_M + FINGERTIP_M - 0.013  # the tool's height in a firm press
 _BUTTON_TRAVEL_M = 0.025
-_CLOSES_M, _OPENS_M = 0.002, 0.001
+_CLOSES_M = 0.002
+_OPENS_M = 0.001
 
 CUBE_M = 0.025
 GRASP_HEIGHT_M = 0.017  # of the tool, above what the cube stands on
-OPEN_M, GRASPING_M = 0.058, 0.018
+OPEN_M = 0.058
+GRASPING_M = 0.018
 GRIP_S = 0.55
 
 

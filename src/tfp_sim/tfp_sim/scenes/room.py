@@ -9,10 +9,8 @@ from xml.etree.ElementTree import Element
 import mujoco
 import numpy as np
 
-from tfp_sim.a1 import FLANGE_FRAME
-from tfp_sim.a1.description import COLOURS
-from tfp_sim.a1.model import NO_CONTACT, WORLD_CONTACT
 from tfp_sim.markup import add, section
+from tfp_sim.physics import NO_CONTACT, WORLD_CONTACT
 from tfp_sim.rendering import add_camera
 
 Range = tuple[float, float]
@@ -22,16 +20,20 @@ _WOOD_PIXELS = 256
 
 
 class View(NamedTuple):
-    """Where the static camera stands, and what it looks at."""
+    """Where a fixed camera stands, and what it looks at."""
 
     position: Point = (0.72, -0.38, 0.46)
     target: Point = (0.34, 0, 0.1)
     fovy_deg: float = 42
 
 
-def furnish(root: Element, view: View) -> None:
+OVERVIEW = View((0.62, -0.98, 0.58), (0.2, 0, 0.25), 37)
+
+
+def furnish(root: Element, view: View, overview: View) -> None:
     """Stand the arm on a table whose top is at z = 0."""
-    assets, world = section(root, "asset"), section(root, "worldbody")
+    assets = section(root, "asset")
+    world = section(root, "worldbody")
     blank = {"builtin": "flat", "width": _WOOD_PIXELS, "height": _WOOD_PIXELS}
     add(assets, "texture", name="wood", type="2d", **blank)
     add(assets, "material", name="wood", texture="wood", specular=0)
@@ -56,11 +58,7 @@ def furnish(root: Element, view: View) -> None:
     add(world, "light", name="sun", directional=True, pos=(0.3, 0, 2), specular=[0.15] * 3)
 
     add_camera(world, "static", *view)
-    add_camera(world, "overview", (0.62, -0.98, 0.58), (0.2, 0, 0.25), fovy_deg=37)
-    flange = next(body for body in root.iter("body") if body.get("name") == FLANGE_FRAME)
-    add_camera(flange, "wrist", (-0.06, 0, 0), (-0.05, 0, 0.25), fovy_deg=80, up=(-1, 0, 0))
-    housing = {"type": "box", "pos": (-0.052, 0, -0.016), "size": (0.024, 0.016, 0.011)}
-    add(flange, "geom", rgba=COLOURS["motor"], **housing, **NO_CONTACT)
+    add_camera(world, "overview", *overview)
 
 
 def paint_wood(model: mujoco.MjModel) -> None:

@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from tfp_sim.a1 import FLANGE_FRAME
-from tfp_sim.a1.description import TOOL_OFFSET_M
-from tfp_sim.a1.model import ARM_CONTACT, NO_CONTACT, WORLD_CONTACT
+from tfp_core.arm import Tool
 from tfp_sim.markup import add, section
+from tfp_sim.physics import ARM_CONTACT, NO_CONTACT, WORLD_CONTACT
 from tfp_sim.scenes.meshes import add_turned, ring
+from tfp_sim.scenes.wrist import in_link, tool_quaternion
 
 # Heights are above the table.
 CUP_RADIUS_M = 0.05  # inside
@@ -30,7 +30,8 @@ _SOLID = {**WORLD_CONTACT, "group": 3}  # group 3 is not drawn
 def add_cup(root: Element, slices: int) -> None:
     """A cup of tea on a saucer, as the movable but immovable-by-contact body `cup`."""
     cup = add(section(root, "worldbody"), "body", name="cup", mocap=True)
-    inner, outer = CUP_RADIUS_M, CUP_RADIUS_M + _WALL_M
+    inner = CUP_RADIUS_M
+    outer = CUP_RADIUS_M + _WALL_M
     wall = [(0.038, 0.004), (0.051, 0.012), (outer, 0.028), (outer, RIM_M)]
     add_turned(root, cup, "cup", [*wall, (inner, RIM_M), (inner, TEA_LEVEL_M - 0.002)], slices)
     tea = [(inner, TEA_LEVEL_M - 0.002), (inner, TEA_LEVEL_M), (0, TEA_LEVEL_M)]
@@ -71,8 +72,8 @@ def add_teapot(root: Element, slices: int) -> None:
     add(pot, "geom", type="sphere", size=0.064, pos=(0, 0, 0.048), **_SOLID)
 
 
-def add_infuser(root: Element) -> None:
-    """The free body `infuser`, centred on its ball, and the weld `grip` that holds it."""
+def add_infuser(root: Element, tool: Tool) -> None:
+    """The free body `infuser`, centred on its ball, and the weld `grip` that hangs it from `tool`."""
     infuser = add(section(root, "worldbody"), "body", name="infuser")
     add(infuser, "freejoint", name="infuser")
     # The grip is only as stiff as what it holds is massive, hence the generous inertia.
@@ -88,8 +89,8 @@ def add_infuser(root: Element) -> None:
         section(root, "equality"),
         "weld",
         name="grip",
-        body1=FLANGE_FRAME,
+        body1=tool.link,
         body2="infuser",
-        relpose=(0, 0, TOOL_OFFSET_M + STEM_M, 1, 0, 0, 0),
+        relpose=(*in_link(tool, (0, 0, STEM_M)), *tool_quaternion(tool)),
         solref=(0.005, 1),
     )
