@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from tfp_core import kernels
-from tfp_core.backbones.diffusion import conv_kernel
-from tfp_core.backbones.diffusion.encoder import ImageEncoder
+from tfp_core.backbones.diffusion.tuning import compiler, conv_kernel
+from tfp_core.backbones.diffusion.tuning.encoder import TunedImageEncoder
 from tfp_core.config import DiffusionConfig
 
 
@@ -33,11 +32,11 @@ def library(request):
     """The tile follows the processor, so one that has AVX-512 tries the narrower one too."""
     if request.param == "native":
         return conv_kernel.library()
-    return kernels.build(Path(conv_kernel.__file__).with_suffix(".c"), "-fopenmp", "-mno-avx512f")
+    return compiler.build(Path(conv_kernel.__file__).with_suffix(".c"), "-fopenmp", "-mno-avx512f")
 
 
 def encoder_and_frames(size=(32, 24), **settings):
-    encoder = ImageEncoder(DiffusionConfig(width=8, **settings), size)
+    encoder = TunedImageEncoder(DiffusionConfig(width=8, **settings), size)
     return encoder, torch.randint(256, (5, size[1], size[0], 3), dtype=torch.uint8)
 
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from tfp_core.backbones.diffusion.encoder import ImageEncoder
+from tfp_core.backbones.diffusion.tuning.encoder import TunedImageEncoder
 from tfp_core.config import DiffusionConfig
 from tfp_core.runner import Runner
 from tiny_policies import observations, random_checkpoint, tiny_config
@@ -11,13 +12,14 @@ from tiny_policies import observations, random_checkpoint, tiny_config
 @pytest.mark.parametrize(("patch", "width"), [(4, 32), (3, 33), (4, 34), (None, 32)])
 def test_the_encoders_short_cuts_change_neither_features_nor_gradients(patch, width):
     torch.manual_seed(0)
-    encoder = ImageEncoder(DiffusionConfig(patch=patch, pooling="grid", width=8), (width, 26))
+    encoder = TunedImageEncoder(DiffusionConfig(patch=patch, pooling="grid", width=8), (width, 26))
     images = torch.randint(256, (3, 26, width, 3), dtype=torch.uint8)[[0, 0, 1, 2, 2, 2, 0]]
     images[4, -3, -3, -1] += 100
     maps = encoder.stages((images / 64 - 2).permute(0, 3, 1, 2))
     pooled = torch.nn.functional.adaptive_avg_pool2d(maps, 3).permute(0, 2, 3, 1)
     both, weights = (encoder(images), encoder.projection(pooled.flatten(1))), torch.randn(7, 8)
     torch.testing.assert_close(*both, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(ImageEncoder.forward(encoder, images), both[1])
     gradients = [torch.autograd.grad((f * weights).sum(), list(encoder.parameters())) for f in both]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 

@@ -6,14 +6,16 @@ import pytest
 import torch
 
 from tfp_core.config import MemoryConfig, load_config
-from tfp_core.config.model import Ablation, MemoryKind
 from tfp_core.errors import TfpError
-from tfp_core.memory import ABLATIONS, TemporalFlowMemory, ltc_kernel
+from tfp_core.memory import ABLATIONS, TemporalFlowMemory
+from tfp_core.memory.temporal_flow.config import Ablation
+from tfp_core.plugins import MEMORIES
 from tfp_core.policy import Policy, make_memory
 from tfp_core.runner import Runner
 from tiny_policies import observations, random_checkpoint, tiny_config
 
-VARIANTS = {kind: {"kind": kind} for kind in get_args(MemoryKind) if kind != "none"} | {
+KINDS = [kind for kind in MEMORIES.names() if MemoryConfig(kind=kind).is_built_in]
+VARIANTS = {kind: {"kind": kind} for kind in KINDS if kind != "none"} | {
     name: {"ablation": name} for name in get_args(Ablation)
 }
 every_variant = pytest.mark.parametrize("name", VARIANTS)
@@ -45,7 +47,7 @@ def test_every_ablation_in_the_config_exists():
 
 @pytest.mark.parametrize("bounds_s", [None, (0.05, 10.0)])
 @pytest.mark.parametrize("scale", [1, 1000])
-def test_the_states_found_in_numpy_are_the_cells_own(bounds_s, scale):
+def test_the_scan_finds_the_cells_own_states_at_any_scale(bounds_s, scale):
     torch.manual_seed(0)
     memory = TemporalFlowMemory(5, 8, bounds_s)
     torch.nn.init.normal_(memory.tau_head.weight, std=0.3)
@@ -56,11 +58,9 @@ def test_the_states_found_in_numpy_are_the_cells_own(bounds_s, scale):
         torch.testing.assert_close(states[:, step], state, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "compiled"), [*((n, False) for n in VARIANTS), ("ltc_dt", True)])
-def test_a_history_gives_the_states_and_gradients_of_its_steps(name, compiled):
+@every_variant
+def test_a_history_gives_the_states_and_gradients_of_its_steps(name):
     memory = memory_of(name)
-    if compiled:
-        memory.compile_training()
     assert memory.channels == config_of(name).state_width
     valid = torch.tensor([[0, 1, 1, 0, 1, 1, 1, 1, 0], [1] * 9], dtype=torch.bool)
     features = torch.randn(2, 9, 5, requires_grad=True)
@@ -164,12 +164,6 @@ def test_each_runs_from_its_checkpoint_in_onnx_as_in_torch(name, tmp_path):
         blank = forgetful.query(observation).chunk.positions
     remembers = not np.array_equal(blank, eager.chunk.positions)
     assert remembers == (name not in ("no_conditioning", "reset_each_observation"))
-
-
-def test_a_missing_compiler_is_named(monkeypatch):
-    monkeypatch.setenv("CC", "no-such-cc")
-    with pytest.raises(TfpError, match="needs a C compiler, but 'no-such-cc' failed"):
-        ltc_kernel.library.__wrapped__()
 
 
 def test_only_tfp_can_be_ablated():

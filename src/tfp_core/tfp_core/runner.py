@@ -1,4 +1,4 @@
-"""One episode's memory and clock. Training's twin in evaluation, replay and the live node."""
+"""One episode's memory and clock, as evaluation, replay and the live node all keep them."""
 
 from __future__ import annotations
 
@@ -67,11 +67,14 @@ class Runner:
         if seed < 0:
             raise TfpError(f"The seed must not be negative, but is {seed}.")
         self.info = checkpoint.info
-        self.config = config = checkpoint.info.config
+        self.config = checkpoint.info.config
         self.runtime = make_runtime(checkpoint, runtime) if isinstance(runtime, str) else runtime
-        self._seed, self._clock_scale = seed, clock_scale
-        self._fixed_dt_s, self._clear_memory = fixed_dt_s, clear_memory
-        self._offsets_ns = np.arange(config.model.horizon) * to_ns(config.model.action_period_s)
+        self._seed = seed
+        self._clock_scale = clock_scale
+        self._fixed_dt_s = fixed_dt_s
+        self._clear_memory = clear_memory
+        model = self.config.model
+        self._offsets_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
         self.reset()
 
     def reset(self, instruction: str | None = None, episode_id: str = "") -> None:
@@ -92,9 +95,10 @@ class Runner:
 
     def warm_up(self, queries: int = 3) -> None:
         """Pay for lazy initialisation now, on blank frames. Leaves the memory at zero."""
-        images = {
-            c.name: np.zeros((c.size[1], c.size[0], 3), np.uint8) for c in self.config.cameras
-        }
+        images = {}
+        for camera in self.config.cameras:
+            width, height = camera.size
+            images[camera.name] = np.zeros((height, width, 3), np.uint8)
         state = np.array(self.info.statistics.state_mean)
         self.reset()
         for index in range(1, queries + 1):
@@ -103,7 +107,8 @@ class Runner:
 
     def query(self, observation: Observation) -> Query:
         """Update the memory once and plan a chunk. If this raises, the episode is unchanged."""
-        episode, stamp_ns = self._episode, int(observation.stamp_ns)
+        episode = self._episode
+        stamp_ns = int(observation.stamp_ns)
         measured_s = interval_s(episode.last_stamp_ns, stamp_ns)
         dt_s = (self._fixed_dt_s or measured_s) * self._clock_scale
         joints = self.config.robot.joints

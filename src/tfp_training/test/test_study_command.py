@@ -7,8 +7,9 @@ from typing import get_args
 import pytest
 import yaml
 
-from tfp_core.config import load_config
-from tfp_core.config.model import Ablation, MemoryKind
+from tfp_core.config import MemoryConfig, load_config
+from tfp_core.memory.temporal_flow.config import Ablation
+from tfp_core.plugins import MEMORIES
 from tfp_core.shipped import CONFIG_DIR
 from tfp_training.cli import main
 from tfp_training.locking import locked
@@ -191,7 +192,8 @@ def test_every_memory_and_ablation_is_one_command_away():
     design = load_study("timing")
     runs = plan_runs(design, ["button_press"], list(design.methods), [0])
     memories = [run.config.model.memory for run in runs]
-    assert {memory.kind for memory in memories} == set(get_args(MemoryKind))
+    built_in = {kind for kind in MEMORIES.names() if MemoryConfig(kind=kind).is_built_in}
+    assert {memory.kind for memory in memories} == built_in
     assert {memory.ablation for memory in memories} == {None, *get_args(Ablation)}
     budgets = {run.config.training.model_copy(update={"compile": False}) for run in runs}
     assert [budget.cadence_s for budget in budgets] == [None]

@@ -56,6 +56,10 @@ class Backbone(nn.Module):
         """Solve from `noise` (Q, horizon, joints) to chunks. `condition` is fixed throughout."""
         raise NotImplementedError
 
+    def for_export(self) -> Backbone:
+        """The module that ONNX traces for a batch of one, which must give the same results."""
+        return self
+
     def load_pretrained(self) -> None:
         """Fetch the weights that a new run starts from, and that its checkpoint will then store."""
 

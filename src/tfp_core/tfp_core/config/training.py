@@ -46,7 +46,7 @@ class TrainingConfig(Section):
     ema_decay: float = Field(0.995, ge=0, lt=1, description="Decay of the saved weight average.")
     precision: Literal["fp32", "bf16", "fp16"] = Field("fp32", description="Mixed precision.")
     compile: bool = Field(
-        False, description="On the CPU, train `ltc_dt` through a kernel. Needs a C compiler."
+        False, description="Lets a plug-in memory compile itself. Built-in ones ignore it."
     )
     validation_fraction: float = Field(0.1, ge=0, lt=1, description="Share of episodes held out.")
     cadence_s: tuple[float, float] | None = Field(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,11 +22,25 @@ class MemoryStep(NamedTuple):
 
 
 class Memory(nn.Module):
-    """A state of `channels` numbers. The module keeps none: state and time are arguments."""
+    """A state of `channels` numbers. The module keeps none: state and time are arguments.
+
+    A subclass needs only `forward`. It always runs in float32, because in half precision a slow
+    channel's step is smaller than the state's resolution.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.channels = channels
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # An inherited fast `_unroll` would train the parent's update in place of the new one.
+        for base in cls.__mro__:
+            if "_unroll" in vars(base):
+                break
+            if "forward" in vars(base):
+                cls._unroll = Memory._unroll  # type: ignore[method-assign]
+                break
 
     def initial_state(self, batch: int = 1, device: torch.device | str | None = None) -> Tensor:
         """The state at the start of an episode: zeros, (batch, channels)."""
@@ -36,12 +50,16 @@ class Memory(nn.Module):
         """Advance `state` (batch, channels) by `dt_s` (batch,), seeing `features` (batch, F)."""
         raise NotImplementedError
 
+    def __call__(self, features: Tensor, state: Tensor, dt_s: Tensor) -> MemoryStep:
+        with torch.autocast(features.device.type, enabled=False):
+            return super().__call__(features.float(), state.float(), dt_s.float())
+
     def read(self, state: Tensor) -> Tensor:
         """The part of states (..., channels) that the policy acts on."""
         return state
 
     def compile_training(self) -> None:
-        """Compile whatever part of `unroll` gains by it."""
+        """Called before training if `training.compile` is set. No built-in memory uses it."""
 
     def unroll(
         self,
@@ -63,12 +81,17 @@ class Memory(nn.Module):
             # A NaN in the padding would otherwise come back through the gradient.
             features = torch.where(valid[..., None], features, 0.0)
             dt_s = torch.where(valid, dt_s, 0.0)
-        return self._unroll(features, dt_s, valid, state)
+        with torch.autocast(features.device.type, enabled=False):
+            return self._unroll(features.float(), dt_s.float(), valid, state.float())
 
     def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
+        """One `forward` after another. A subclass may find the same states in a faster way."""
+        # Padding's result is dropped, but a memory that divides by its zero would spoil gradients.
+        dt_s = torch.where(valid, dt_s, 1.0)
+        steps = zip(features.unbind(1), dt_s.unbind(1), valid.unbind(1), strict=True)
         states = []
-        for step, (seen, dt) in enumerate(zip(features.unbind(1), dt_s.unbind(1), strict=True)):
-            updated = self(seen, state, dt).state
-            state = torch.where(valid[:, step, None], updated, state)
+        for step_features, step_dt_s, step_valid in steps:
+            updated = self(step_features, state, step_dt_s).state
+            state = torch.where(step_valid[:, None], updated, state)
             states.append(state)
         return torch.stack(states, dim=1)

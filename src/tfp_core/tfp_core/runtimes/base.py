@@ -7,9 +7,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.errors import TfpError
 from tfp_core.sensing.observation import Observation
 
 Floats = NDArray[np.float32]
+
+
+class CannotExport(TfpError):
+    """The policy has no faithful ONNX graph. PyTorch can still run it."""
 
 
 class Inference(NamedTuple):

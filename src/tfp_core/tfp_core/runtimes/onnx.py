@@ -17,7 +17,7 @@ from tfp_core.checkpoint.store import WEIGHTS_FILE
 from tfp_core.runtimes.base import Floats, Inference
 from tfp_core.sensing.observation import Observation
 
-_NETWORK_SOURCES = ("policy.py", "memory/*.py", "backbones/**/*.py", "runtimes/onnx_export.py")
+_NETWORK_SOURCES = ("policy.py", "memory/**/*.py", "backbones/**/*.py", "runtimes/onnx_export.py")
 
 
 def _checksum(graph: bytes) -> str:
@@ -31,10 +31,12 @@ def _cached_export(checkpoint: Checkpoint) -> bytes:
     sources = sorted(path for pattern in _NETWORK_SOURCES for path in package.glob(pattern))
     for path in (checkpoint.path / WEIGHTS_FILE, *sources):
         digest.update(path.read_bytes())
-    folder, key = cache_dir("onnx"), digest.hexdigest()[:32]
+    folder = cache_dir("onnx")
+    key = digest.hexdigest()[:32]
     for path in folder.glob(f"{key}.*.onnx"):
         with suppress(OSError):
-            if path.name == f"{key}.{_checksum(graph := path.read_bytes())}.onnx":
+            graph = path.read_bytes()
+            if path.name == f"{key}.{_checksum(graph)}.onnx":
                 return graph
             path.unlink()
     from tfp_core.runtimes.onnx_export import trace
@@ -43,6 +45,16 @@ def _cached_export(checkpoint: Checkpoint) -> bytes:
     with replacing(folder / f"{key}.{_checksum(graph)}.onnx") as scratch:
         scratch.write_bytes(graph)
     return graph
+
+
+def _export(checkpoint: Checkpoint) -> bytes:
+    model = checkpoint.info.config.model
+    if model.backbone.is_built_in and model.memory.is_built_in:
+        return _cached_export(checkpoint)
+    # A plug-in may import any code, so no key could tell when its graph has gone stale.
+    from tfp_core.runtimes.onnx_export import trace_and_verify
+
+    return trace_and_verify(checkpoint)
 
 
 class OnnxRuntime:
@@ -57,7 +69,7 @@ class OnnxRuntime:
         # Spinning between queries would take a core from the cameras and the driver.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
-            _cached_export(checkpoint), options, providers=["CPUExecutionProvider"]
+            _export(checkpoint), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [item.name for item in self._session.get_inputs()]
 

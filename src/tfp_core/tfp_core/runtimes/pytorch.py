@@ -30,13 +30,14 @@ class TorchRuntime:
     def __init__(
         self, checkpoint: Checkpoint, device: str, threads: int, cuda_graphs: bool = False
     ) -> None:
-        self._device, self._threads = usable_device(device), threads
+        self._device = usable_device(device)
+        self._threads = threads
         self._policy = checkpoint.policy.to(self._device)
         self._query: Callable[..., tuple[Tensor, tuple[Tensor, ...]]] = self._policy
         self.name = f"torch on {self._device}"
-        # In float32, pi0.5's expert would leave a GPU's tensor cores idle.
+        # In float32, a large model would leave a GPU's tensor cores idle.
         config = checkpoint.info.config
-        mixed = config.model.backbone.kind == "pi05" and config.training.precision == "bf16"
+        mixed = config.model.backbone.large and config.training.precision == "bf16"
         self._mixed = mixed and self._device.type == "cuda"
         if cuda_graphs and self._device.type == "cuda":
             self._query = torch.compile(self._policy, backend="cudagraphs")

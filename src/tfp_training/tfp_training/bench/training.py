@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from tfp_core.backbones.diffusion.encoder import ImageEncoder
+from tfp_core.backbones.diffusion.tuning.encoder import TunedImageEncoder
 from tfp_core.bags import Bag
 from tfp_core.config import TaskConfig
 from tfp_core.policy import Policy
@@ -37,7 +37,10 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
     for _ in range(_WARM_UP_STEPS):
         trainer.learn(trainer.next_batch())
 
-    batches, waited_s, learned_s, products_s = [], 0.0, 0.0, []
+    batches = []
+    products_s = []
+    waited_s = 0.0
+    learned_s = 0.0
     for _ in range(_STEPS):
         began = time.perf_counter()
         batches.append(trainer.next_batch())
@@ -47,14 +50,16 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
     # Counting slows a step, so it has a pass of its own over the same batches. The counter sees
     # only PyTorch's own layers, which do the same sums as the kernel.
     for module in policy.modules():
-        if isinstance(module, ImageEncoder):
+        if isinstance(module, TunedImageEncoder):
             module.use_kernel = False
     with FlopCounterMode(display=False) as counter:
         for batch in batches:
             trainer.learn(batch)
 
-    total_s, recipe = waited_s + learned_s, config.training
-    peak, achieved = 2 * size**3 / float(np.median(products_s)), counter.get_total_flops() / total_s
+    total_s = waited_s + learned_s
+    recipe = config.training
+    peak = 2 * size**3 / float(np.median(products_s))
+    achieved = counter.get_total_flops() / total_s
     samples = _STEPS * recipe.episodes_per_step * recipe.queries_per_episode
     return {
         "training_step_ms": 1e3 * total_s / _STEPS,

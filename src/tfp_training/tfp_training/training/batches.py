@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tfp_core.checkpoint import Statistics
-from tfp_core.config import DiffusionConfig, TaskConfig
+from tfp_core.config import TaskConfig
 from tfp_training.data.episode import Episode
 from tfp_training.training.augmentation import augment_into
 from tfp_training.training.histories import History
@@ -58,21 +58,19 @@ def make_batch(
 
     `pooled` gives an episode's cached features, which stand in for the unsupervised pictures.
     """
-    training, model = config.training, config.model
-    shift, jitter, state_noise = (
-        (training.image_shift, training.colour_jitter, training.state_noise)
-        if augment
-        else (0, 0, 0)
-    )
+    training = config.training
+    model = config.model
+    shift = training.image_shift if augment else 0
+    jitter = training.colour_jitter if augment else 0
+    state_noise = training.state_noise if augment else 0
     lengths = np.array([len(history) for history in histories])
     pictures = lengths.sum() if pooled is None else len(histories) * training.queries_per_episode
     images = {}
     for camera in config.cameras:
-        width, height = camera.size
-        if augment and isinstance(model.backbone, DiffusionConfig):
-            width, height = model.backbone.cropped(camera.size)
+        width, height = model.backbone.cropped(camera.size) if augment else camera.size
         images[camera.name] = np.empty((pictures, height, width, 3), np.uint8)
-    count, start = training.queries_per_episode, 0
+    count = training.queries_per_episode
+    start = 0
     rows: list[tuple[NDArray[Any], ...]] = []
 
     def add_pictures(
@@ -83,7 +81,8 @@ def make_batch(
             augment_into(out[first : first + len(frames)], source, frames, shift, jitter, rng)
 
     for history, rng in zip(histories, rngs, strict=True):
-        episode, end = history.episode, start + len(history)
+        episode = history.episode
+        end = start + len(history)
         if pooled is None:
             add_pictures(episode, history.frames, start, rng)
         measured = episode.states[history.frames]
@@ -92,7 +91,8 @@ def make_batch(
         if pooled is not None:
             add_pictures(episode, history.frames[queries], len(rows) * count, rng)
         actions, labelled = chunk_labels(episode, history.frames[queries], config)
-        noise, levels = rng.standard_normal(actions.shape), rng.random(count)
+        noise = rng.standard_normal(actions.shape)
+        levels = rng.random(count)
         remembers = np.ones(count, bool)
         if augment and training.memory_dropout:
             remembers = rng.random(count) >= training.memory_dropout

@@ -9,10 +9,9 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_core.backbones.diffusion.resnet import read_sizes
 from tfp_core.checkpoint import CheckpointInfo, Statistics
 from tfp_core.checkpoint.info import Origin
-from tfp_core.config import DiffusionConfig, TaskConfig
+from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 from tfp_training.data.episode import Episode
@@ -44,29 +43,32 @@ def split(
 
     `hold_out` names the validation episodes by fingerprint, in place of a random share.
     """
-    prints = [episode.fingerprint for episode in episodes]
-    takes = sorted(set(prints))
+    fingerprints = [episode.fingerprint for episode in episodes]
+    takes = sorted(set(fingerprints))
     np.random.default_rng([config.training.seed, Purpose.SPLIT]).shuffle(takes)
     fraction = config.training.validation_fraction
     count = min(max(round(fraction * len(takes)), int(fraction > 0)), len(takes) - 1)
     held_out = set(hold_out or takes[:count])
     if held_out.issuperset(takes):
         raise TfpError("Every take is held out, which leaves none to train on. Hold out fewer.")
-    order = sorted(range(len(prints)), key=prints.__getitem__)
+    order = sorted(range(len(fingerprints)), key=fingerprints.__getitem__)
     return (
-        _Subset(episodes, [index for index in order if prints[index] not in held_out]),
-        _Subset(episodes, [index for index in order if prints[index] in held_out]),
+        _Subset(episodes, [index for index in order if fingerprints[index] not in held_out]),
+        _Subset(episodes, [index for index in order if fingerprints[index] in held_out]),
     )
 
 
 def _mean_and_scale(
     arrays: Iterable[NDArray[np.float32]],
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    count, total, squares = 0, np.zeros(1), np.zeros(1)
+    count = 0
+    total = np.zeros(1)
+    squares = np.zeros(1)
     for array in arrays:
         values = array.astype(np.float64)
         count += len(values)
-        total, squares = total + values.sum(0), squares + np.square(values).sum(0)
+        total = total + values.sum(0)
+        squares = squares + np.square(values).sum(0)
     mean = total / count
     scale = np.sqrt(np.maximum(squares / count - mean**2, MIN_SCALE**2))
     return tuple(mean.tolist()), tuple(scale.tolist())
@@ -105,19 +107,10 @@ def _with_time_scales(config: TaskConfig, shortest_s: float, longest_s: float) -
     return config.model_copy(update={"model": model})
 
 
-def _with_encoder_sizes(config: TaskConfig, parent: TaskConfig | None) -> TaskConfig:
-    backbone = config.model.backbone
-    if not isinstance(backbone, DiffusionConfig) or not backbone.pretrained:
-        return config
-    inherited = getattr(parent.model.backbone, "pretrained", None) if parent else None
-    sizes = backbone.pretrained.sizes or (inherited and inherited.sizes)
-    pretrained = backbone.pretrained.model_copy(
-        update={"sizes": sizes or read_sizes(backbone.pretrained)}
-    )
-    backbone = backbone.model_copy(update={"pretrained": pretrained})
-    return config.model_copy(
-        update={"model": config.model.model_copy(update={"backbone": backbone})}
-    )
+def _with_completed_backbone(config: TaskConfig, parent: TaskConfig | None) -> TaskConfig:
+    backbone = config.model.backbone.completed(parent.model.backbone if parent else None)
+    model = config.model.model_copy(update={"backbone": backbone})
+    return config.model_copy(update={"model": model})
 
 
 def with_recorded_lag(config: TaskConfig, episodes: Sequence[Episode]) -> TaskConfig:
@@ -157,7 +150,7 @@ def describe(
 ) -> CheckpointInfo:
     """The checkpoint's description. Fine-tuning keeps the scales that `parent`'s weights assume."""
     config = with_recorded_lag(config, training)
-    config = _with_encoder_sizes(config, parent.config if parent else None)
+    config = _with_completed_backbone(config, parent.config if parent else None)
     intervals_s = np.concatenate([nominal_history(e, config).dt_s[1:] for e in training])
     if not len(intervals_s):
         raise TfpError(

@@ -23,7 +23,7 @@ from tfp_core.checkpoint.weights import (
     save_tensors,
     trained_weights,
 )
-from tfp_core.config import DiffusionConfig, TrainingConfig
+from tfp_core.config import TrainingConfig
 from tfp_core.errors import TfpError
 from tfp_core.policy import Policy
 from tfp_training.data.episode import Episode
@@ -70,9 +70,11 @@ class Trainer:
         episodes: Sequence[Episode],
         accelerator: Accelerator,
     ) -> None:
-        self.info, self.step = info, 0
+        self.info = info
+        self.step = 0
         self.validation_losses: dict[int, float] = {}  # by step
-        self._recipe = recipe = info.config.training
+        recipe = info.config.training
+        self._recipe = recipe
         self._accelerator = accelerator
         share, spare = divmod(recipe.episodes_per_step, accelerator.num_processes)
         if spare:
@@ -159,9 +161,11 @@ class Trainer:
     @torch.no_grad()
     def validate(self, episodes: Sequence[Episode]) -> float:
         """The averaged weights' loss at the query period, with the same noise every time."""
-        config, device, losses = self.info.config, self._accelerator.device, []
+        config = self.info.config
+        device = self._accelerator.device
+        losses = []
         length = self._recipe.segment_length
-        if isinstance(config.model.backbone, DiffusionConfig):  # whose queries cost little
+        if not config.model.backbone.large:
             queries = max(self._recipe.queries_per_episode, _MIN_VALIDATION_QUERIES)
             recipe = self._recipe.model_copy(update={"queries_per_episode": queries})
             config = config.model_copy(update={"training": recipe})
@@ -189,7 +193,8 @@ class Trainer:
             return
         tensors: dict[str, Tensor] = {"carried": carried}
         for name, weight in self._weights.items():
-            tensors[f"weight/{name}"], tensors[f"average/{name}"] = weight, self.average[name]
+            tensors[f"weight/{name}"] = weight
+            tensors[f"average/{name}"] = self.average[name]
             tensors.update({f"{key}/{name}": v for key, v in self._adam.state[weight].items()})
         scaler = self._accelerator.scaler
         metadata = {

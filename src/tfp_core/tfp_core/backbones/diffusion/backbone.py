@@ -8,20 +8,29 @@ import torch
 from torch import Tensor, nn
 
 from tfp_core.backbones.base import Backbone, Frames
+from tfp_core.backbones.diffusion.config import DiffusionConfig
 from tfp_core.backbones.diffusion.denoiser import Denoiser
-from tfp_core.backbones.diffusion.encoder import ImageEncoder
 from tfp_core.backbones.diffusion.objectives import OBJECTIVES
 from tfp_core.backbones.diffusion.resnet import ResNetEncoder
-from tfp_core.config import CameraConfig, DiffusionConfig
+from tfp_core.backbones.diffusion.tuning.encoder import TunedImageEncoder
+from tfp_core.backbones.diffusion.tuning.single_query import SingleQueryBackbone
+from tfp_core.config import CameraConfig
 
 
 def _centre(images: Tensor, size: tuple[int, int]) -> Tensor:
     """The middle of (N, height, width, 3). Training's frames come already cropped, at random."""
     width, height = size
-    spare_rows, spare_columns = int(images.shape[1]) - height, int(images.shape[2]) - width
+    spare_rows = int(images.shape[1]) - height
+    spare_columns = int(images.shape[2]) - width
     if not (spare_rows or spare_columns):
         return images
     return images.narrow(1, spare_rows // 2, height).narrow(2, spare_columns // 2, width)
+
+
+def _make_encoder(config: DiffusionConfig, size: tuple[int, int]) -> nn.Module:
+    if config.pretrained is not None:
+        return ResNetEncoder(config, config.pretrained, size)
+    return TunedImageEncoder(config, size)
 
 
 class DiffusionBackbone(Backbone):
@@ -31,17 +40,16 @@ class DiffusionBackbone(Backbone):
         self, config: DiffusionConfig, cameras: Sequence[CameraConfig], joints: int, horizon: int
     ) -> None:
         super().__init__()
-        self.feature_width = self.condition_width = config.width
+        self.feature_width = config.width
+        self.condition_width = config.width
         self.objective = OBJECTIVES[config.objective]
-        self.solver_steps, self.temperature = config.solver_steps, config.temperature
+        self.solver_steps = config.solver_steps
+        self.temperature = config.temperature
         self.solver_levels_only = config.noise_levels == "solver"
         self.cameras = [camera.name for camera in cameras]
         self.sizes = [config.cropped(camera.size) for camera in cameras]
-        self._pretrained = pretrained = config.pretrained
-        self.encoders = nn.ModuleList(
-            ResNetEncoder(config, pretrained, size) if pretrained else ImageEncoder(config, size)
-            for size in self.sizes
-        )
+        self._pretrained = config.pretrained
+        self.encoders = nn.ModuleList(_make_encoder(config, size) for size in self.sizes)
         self.state_encoder = nn.Linear(joints, config.width)
         self.fusion = nn.Sequential(
             nn.SiLU(),
@@ -50,6 +58,9 @@ class DiffusionBackbone(Backbone):
         )
         self.native_condition = nn.Linear(config.width, config.width)
         self.denoiser = Denoiser(config, horizon, joints)
+
+    def for_export(self) -> Backbone:
+        return SingleQueryBackbone(self)
 
     def _resnets(self) -> list[ResNetEncoder]:
         return [encoder for encoder in self.encoders if isinstance(encoder, ResNetEncoder)]
@@ -75,9 +86,9 @@ class DiffusionBackbone(Backbone):
     ) -> Tensor:
         if self.solver_levels_only:
             level = 1 - (level * self.solver_steps).floor() / self.solver_steps
-        signal, spread = self.objective.mix(level[:, None, None])
+        alpha, sigma = self.objective.mix(level[:, None, None])
         condition = self.native_condition(context) + condition
-        prediction: Tensor = self.denoiser(signal * actions + spread * noise, level, condition)
+        prediction: Tensor = self.denoiser(alpha * actions + sigma * noise, level, condition)
         return (prediction.float() - self.objective.target(actions, noise)).square()
 
     def sample(self, context: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
@@ -93,12 +104,12 @@ class DiffusionBackbone(Backbone):
 
         `predict` is the denoiser, given the noisy chunks, their level and the step's index.
         """
-        noisy = clean = self.temperature * noise
+        noisy = self.temperature * noise
         for step, value in enumerate(self.solver_levels):
             level = torch.full((1,), value, device=noise.device)
             clean = self.objective.clean(predict(noisy, level, step), noisy, level)
             if step < self.solver_steps - 1:
-                signal, spread = self.objective.mix(level)
-                next_signal, next_spread = self.objective.mix(level - 1 / self.solver_steps)
-                noisy = next_signal * clean + next_spread / spread * (noisy - signal * clean)
+                alpha, sigma = self.objective.mix(level)
+                next_alpha, next_sigma = self.objective.mix(level - 1 / self.solver_steps)
+                noisy = next_alpha * clean + next_sigma / sigma * (noisy - alpha * clean)
         return clean

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tfp_core.config import DiffusionConfig
+from tfp_core.backbones.diffusion.config import DiffusionConfig
 
 
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:
@@ -27,7 +27,8 @@ class _Block(nn.Module):
 
     def __init__(self, config: DiffusionConfig) -> None:
         super().__init__()
-        self.width, self.heads = config.width, config.heads
+        self.width = config.width
+        self.heads = config.heads
         self.modulation = _zero_linear(config.width, 6 * config.width)
         self.attention_in = nn.Linear(config.width, 3 * config.width)
         self.attention_out = nn.Linear(config.width, config.width)
@@ -47,9 +48,8 @@ class _Block(nn.Module):
         return mixed
 
     def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
-        shift1, scale1, gate1, shift2, scale2, gate2 = self.modulation(condition).split(
-            self.width, dim=-1
-        )
+        modulation = self.modulation(condition)
+        shift1, scale1, gate1, shift2, scale2, gate2 = modulation.split(self.width, dim=-1)
         tokens = tokens + gate1 * self.attend(_modulate(tokens, shift1, scale1, self.width))
         return tokens + gate2 * self.feedforward(_modulate(tokens, shift2, scale2, self.width))
 
@@ -61,7 +61,9 @@ class Denoiser(nn.Module):
 
     def __init__(self, config: DiffusionConfig, horizon: int, joints: int) -> None:
         super().__init__()
-        self.width, self.horizon, self.joints = config.width, horizon, joints
+        self.width = config.width
+        self.horizon = horizon
+        self.joints = joints
         self.tokens = math.ceil(horizon / config.points_per_token)
         self.padding = self.tokens * config.points_per_token - horizon
         self.token_width = config.points_per_token * joints

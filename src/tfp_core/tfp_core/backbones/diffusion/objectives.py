@@ -1,4 +1,4 @@
-"""What the denoiser predicts. A noisy chunk is signal * clean + spread * noise, by its level."""
+"""What the denoiser predicts. A noisy chunk is alpha * clean + sigma * noise, by its level."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ class Objective:
     """Predict the clean chunk, on a straight path from it to the noise."""
 
     def mix(self, level: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights (signal, spread) at `level`."""
+        """The weights (alpha, sigma) of the clean chunk and of the noise at `level`."""
         return 1 - level, level
 
     def target(self, clean: Tensor, noise: Tensor) -> Tensor:
@@ -35,7 +35,7 @@ class FlowObjective(Objective):
 class NoiseObjective(Objective):
     """Predict the noise, on the cosine schedule of the original Diffusion Policy."""
 
-    # Recovering the chunk divides by the signal, so the path stops short of zero signal, and the
+    # Recovering the chunk divides by alpha, so the path stops short of pure noise, and the
     # estimate is clipped to a range that holds all but outliers of normalised actions.
     _LAST_ANGLE = 0.97 * math.pi / 2
     _CLIP = 5.0
@@ -48,8 +48,8 @@ class NoiseObjective(Objective):
         return noise
 
     def clean(self, prediction: Tensor, noisy: Tensor, level: Tensor) -> Tensor:
-        signal, spread = self.mix(level)
-        return ((noisy - spread * prediction) / signal).clamp(-self._CLIP, self._CLIP)
+        alpha, sigma = self.mix(level)
+        return ((noisy - sigma * prediction) / alpha).clamp(-self._CLIP, self._CLIP)
 
 
 OBJECTIVES = {"clean": Objective(), "flow": FlowObjective(), "noise": NoiseObjective()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from tfp_core.config import DiffusionConfig
+from tfp_core.backbones.diffusion.config import DiffusionConfig
 
 _GRID = 3
 
@@ -19,30 +19,29 @@ class PoolingEncoder(nn.Module):
     """The base of encoders that end in a grid of averages, keypoints, or both."""
 
     grid: Tensor
-    places: Tensor
+    coordinates: Tensor
 
-    def _add_pooling(
-        self, config: DiffusionConfig, channels: int, size: tuple[int, int]
-    ) -> tuple[int, int]:
-        """Prepare for maps of this size. Returns how many averages and coordinates are taken."""
+    def _add_pooling(self, config: DiffusionConfig, channels: int, size: tuple[int, int]) -> None:
+        """Prepare for maps of this size."""
         width, height = size
         self.pooling = config.pooling
         grid = torch.kron(_grid_pooling(height), _grid_pooling(width))
-        places = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width))
+        coordinates = torch.cartesian_prod(
+            torch.linspace(-1, 1, height), torch.linspace(-1, 1, width)
+        )
         self.register_buffer("grid", grid.t().contiguous(), persistent=False)
-        self.register_buffer("places", places.t().contiguous(), persistent=False)
-        cells = 0 if config.pooling == "keypoints" else _GRID**2
-        keys = 0 if config.pooling == "grid" else 2
-        self.projection = nn.Linear(channels * (cells + keys), config.width)
-        return cells, keys
+        self.register_buffer("coordinates", coordinates.t().contiguous(), persistent=False)
+        self.cells = 0 if config.pooling == "keypoints" else _GRID**2
+        self.axes = 0 if config.pooling == "grid" else 2
+        self.projection = nn.Linear(channels * (self.cells + self.axes), config.width)
 
     def _pool(self, maps: Tensor) -> Tensor:
         """(N, channels, height, width) to (N, config.width)."""
-        maps = maps.permute(0, 2, 3, 1).flatten(1, 2)  # (N, places, channels)
+        maps = maps.permute(0, 2, 3, 1).flatten(1, 2)  # (N, pixels, channels)
         pooled = []
         if self.pooling != "keypoints":
             pooled.append(self.grid @ maps)
         if self.pooling != "grid":
-            pooled.append(self.places @ maps.softmax(dim=1))
+            pooled.append(self.coordinates @ maps.softmax(dim=1))
         features: Tensor = self.projection(torch.cat(pooled, dim=1).flatten(1))
         return features

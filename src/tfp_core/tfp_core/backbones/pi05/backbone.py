@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tfp_core.backbones.base import Backbone, Frames
+from tfp_core.backbones.pi05.config import Pi05Config
 from tfp_core.backbones.pi05.inputs import Tokenizer, prompt, square_pixels
 from tfp_core.backbones.pi05.pretrained import fingerprint, make_model
 from tfp_core.config import CameraConfig
-from tfp_core.config.pi05 import Pi05Config
 from tfp_core.errors import TfpError
 
 PROJECTION_SCALE = 0.02

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoTokenizer
 
+from tfp_core.backbones.pi05.config import Pi05Config
 from tfp_core.backbones.pi05.pretrained import fetching
-from tfp_core.config.pi05 import BYTE_TOKENIZER, Pi05Config
+from tfp_core.config.backbone import BYTE_TOKENIZER
 from tfp_core.errors import TfpError
 
 MAX_PROMPT_TOKENS = 200

@@ -15,7 +15,7 @@ from torch import Tensor
 from transformers import PI05Config, PI05ForConditionalGeneration
 from transformers.utils import logging as transformers_logging
 
-from tfp_core.config.pi05 import Pi05Config
+from tfp_core.backbones.pi05.config import Pi05Config
 from tfp_core.errors import TfpError
 
 _FINGERPRINT_SAMPLES = 4096

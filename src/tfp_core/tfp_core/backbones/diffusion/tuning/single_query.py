@@ -7,14 +7,16 @@ and scale directly, and the tokens have no batch axis to be reshaped around each
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from tfp_core.backbones.base import Backbone, Frames
-from tfp_core.backbones.diffusion.backbone import DiffusionBackbone
+
+if TYPE_CHECKING:
+    from tfp_core.backbones.diffusion.backbone import DiffusionBackbone
 
 
 class SingleQueryBackbone(Backbone):
@@ -25,8 +27,10 @@ class SingleQueryBackbone(Backbone):
 
     def __init__(self, trained: DiffusionBackbone) -> None:
         super().__init__()
-        self.trained, denoiser = trained, trained.denoiser
-        self.feature_width, self.condition_width = trained.feature_width, trained.condition_width
+        self.trained = trained
+        self.feature_width = trained.feature_width
+        self.condition_width = trained.condition_width
+        denoiser = trained.denoiser
         owners: list[Any] = [*denoiser.blocks, denoiser]
         weight = torch.cat([owner.modulation.weight for owner in owners]).detach()
         bias = torch.cat([owner.modulation.bias for owner in owners]).detach()
@@ -38,22 +42,27 @@ class SingleQueryBackbone(Backbone):
         return self.trained.encode(frames)
 
     def sample(self, context: Tensor, condition: Tensor, noise: Tensor) -> Tensor:
-        trained, denoiser = self.trained, self.trained.denoiser
+        trained = self.trained
+        denoiser = trained.denoiser
         condition = trained.native_condition(context) + condition
         conditions = denoiser.at_level(condition, torch.tensor(trained.solver_levels))
         vectors = functional.linear(conditions, self.weight, self.bias).flatten()
         parts = vectors.split(denoiser.width)
-        each = len(parts) // trained.solver_steps
+        per_step = len(parts) // trained.solver_steps
         return trained.solve(
-            lambda noisy, _, step: self._denoise(noisy, parts[step * each : (step + 1) * each]),
+            lambda noisy, _, step: self._denoise(
+                noisy, parts[step * per_step : (step + 1) * per_step]
+            ),
             noise,
         )
 
     def _denoise(self, noisy: Tensor, modulation: tuple[Tensor, ...]) -> Tensor:
-        denoiser, parts = self.trained.denoiser, iter(modulation)
+        denoiser = self.trained.denoiser
+        parts = iter(modulation)
 
         def modulated(tokens: Tensor) -> Tensor:
-            shift, scale = next(parts), next(parts)
+            shift = next(parts)
+            scale = next(parts)
             return functional.layer_norm(tokens, (denoiser.width,), scale, shift)
 
         tokens = denoiser.input(denoiser.pack(noisy).squeeze(0)) + denoiser.positions

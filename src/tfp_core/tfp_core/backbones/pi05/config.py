@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import os
-from typing import Annotated, Literal
+import sys
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from tfp_core.config.backbone import BackboneConfig, Source
 from tfp_core.config.section import Section
+from tfp_core.errors import TfpError, import_extra
 
-BYTE_TOKENIZER = "bytes"
-
-
-def _absolute_if_folder(name: str) -> str:
-    # A checkpoint keeps the name, and is loaded from other working directories.
-    path = os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    is_folder = name != BYTE_TOKENIZER and (name[0] in "./~" or os.path.isdir(path))  # noqa: PTH112
-    return os.path.abspath(path) if is_folder else name  # noqa: PTH100 (links must stay links)
-
-
-Source = Annotated[str, Field(min_length=1), AfterValidator(_absolute_if_folder)]
+if TYPE_CHECKING:
+    from tfp_core.backbones.base import Backbone
+    from tfp_core.config import TaskConfig
 
 
 class Pi05Sizes(Section):
@@ -62,10 +56,13 @@ class Pi05Sizes(Section):
         return self
 
 
-class Pi05Config(Section):
+class Pi05Config(BackboneConfig):
     """The pi0.5 vision-language-action model (the paper's appendices A.2 and D.1)."""
 
-    kind: Literal["pi05"] = Field("pi05", description="Selects this backbone.")
+    exportable: ClassVar[bool] = False
+    large: ClassVar[bool] = True
+
+    kind: str = "pi05"
     base: Source | None = Field(
         "lerobot/pi05_base", description="Hub name or folder of the weights. `null`: from scratch."
     )
@@ -93,3 +90,16 @@ class Pi05Config(Section):
         256, gt=0, le=4096, description="Width of each kind of memory feature."
     )
     solver_steps: int = Field(10, gt=0, le=1000, description="Flow steps per query.")
+
+    def build(self, task: TaskConfig) -> Backbone:
+        if sys.version_info < (3, 11):
+            raise TfpError(
+                "pi0.5 needs Python 3.11 or newer. Train it in such an environment, run "
+                "`tfp serve` there, and give this side server:=HOST:PORT."
+            )
+        import_extra("transformers.models.pi05", "pi05")
+        from tfp_core.backbones.pi05.backbone import Pi05Backbone
+
+        joints = len(task.robot.joints)
+        remembers = task.model.memory.state_width > 0
+        return Pi05Backbone(self, task.cameras, joints, task.model.predicted_points, remembers)

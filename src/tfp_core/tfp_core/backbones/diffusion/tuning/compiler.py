@@ -1,4 +1,4 @@
-"""Building and calling the C kernels that speed up training on the CPU."""
+"""Building a C kernel, and handing it tensors."""
 
 from __future__ import annotations
 

@@ -5,10 +5,24 @@
  * `side` runs of adjacent numbers, read in place. Matrices are stored in bands of COLUMNS. Each
  * product is summed in tiles of ROWS by up to BANDS bands, which fill three quarters of the registers.
  */
-#include "../../kernels.h"
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
+
+/* The C library's exp does not vectorise. This one is good to about 1e-7, within 2^-60 to 2^60. */
+static inline float exponential(float z) {
+    float t = 1.44269504f * z;
+    t = t < -60.0f ? -60.0f : t;
+    t = t > 60.0f ? 60.0f : t;
+    int32_t whole = (int32_t)(t + 127.5f), bits = whole << 23;
+    float f = t - (float)(whole - 127), scale;
+    memcpy(&scale, &bits, sizeof scale);
+    float p = 0.0555041087f + f * (9.61812911e-3f + f * (1.33335581e-3f + f * 1.54035304e-4f));
+    return scale * (1 + f * (0.693147181f + f * (0.240226507f + f * p)));
+}
 
 #ifdef __AVX512F__
 enum { LANES = 16, BANDS = 4 };

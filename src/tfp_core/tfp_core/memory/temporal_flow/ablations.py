@@ -9,51 +9,53 @@ import torch
 from torch import Tensor, nn
 
 from tfp_core.memory.base import MemoryStep
-from tfp_core.memory.temporal_flow import TemporalFlowMemory
+from tfp_core.memory.temporal_flow.memory import TemporalFlowMemory
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 
 Bounds = tuple[float, float] | None
 
 
-class _Blinded(TemporalFlowMemory):
+class _MaskedHeads(TemporalFlowMemory):
     """Hides inputs from the heads. Their weights stay in the checkpoint, and have no effect."""
 
-    hidden: tuple[tuple[str, str], ...]  # pairs of a head and what it must not see
+    masked: tuple[tuple[str, str], ...]  # pairs of a head and what it must not see
 
     def _heads(self) -> tuple[Tensor, Tensor]:
         weight, bias = super()._heads()
         rows = {"candidate": slice(self.channels), "tau": slice(self.channels, None)}
         columns = {"features": slice(-self.channels), "state": slice(-self.channels, None)}
         visible = torch.ones(weight.shape, device=weight.device)
-        for head, source in self.hidden:
+        for head, source in self.masked:
             visible[rows[head], columns[source]] = 0
         return weight * visible, bias
 
 
-class CandidateWithoutHistory(_Blinded):
-    hidden = (("candidate", "state"),)
+class CandidateWithoutHistory(_MaskedHeads):
+    masked = (("candidate", "state"),)
 
 
-class StaticTau(_Blinded):
-    hidden = (("tau", "features"), ("tau", "state"))
+class StaticTau(_MaskedHeads):
+    masked = (("tau", "features"), ("tau", "state"))
 
 
-class TauFromObservation(_Blinded):
-    hidden = (("tau", "state"),)
+class TauFromObservation(_MaskedHeads):
+    masked = (("tau", "state"),)
 
 
-class TauFromMemory(_Blinded):
-    hidden = (("tau", "features"),)
+class TauFromMemory(_MaskedHeads):
+    masked = (("tau", "features"),)
 
 
-class ResetEachObservation(_Blinded):
+class ResetEachObservation(_MaskedHeads):
     """Every update starts from zero."""
 
-    hidden = (("candidate", "state"), ("tau", "state"))
+    masked = (("candidate", "state"), ("tau", "state"))
 
-    def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
+    def _update(
+        self, state: Tensor, candidate_logits: Tensor, tau_logits: Tensor, dt_s: Tensor
+    ) -> MemoryStep:
         # Padding, whose interval is zero, must still leave the state alone.
-        return super()._update(state * (dt_s == 0), content, pace, dt_s)
+        return super()._update(state * (dt_s == 0), candidate_logits, tau_logits, dt_s)
 
 
 class ScalarTau(TemporalFlowMemory):
@@ -73,10 +75,13 @@ class ScalarTau(TemporalFlowMemory):
 class RationalRetention(TemporalFlowMemory):
     """Keeps 1 / (1 + Δ / τ) of the state."""
 
-    def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
-        time_constants_s = self._time_constants_s(pace)
+    def _update(
+        self, state: Tensor, candidate_logits: Tensor, tau_logits: Tensor, dt_s: Tensor
+    ) -> MemoryStep:
+        time_constants_s = self._time_constants_s(tau_logits)
         gains = dt_s / (time_constants_s + dt_s)
-        return MemoryStep(state + gains * (torch.tanh(content) - state), time_constants_s, gains)
+        state = state + gains * (torch.tanh(candidate_logits) - state)
+        return MemoryStep(state, time_constants_s, gains)
 
 
 class LearnedGate(TemporalFlowMemory):
@@ -89,9 +94,13 @@ class LearnedGate(TemporalFlowMemory):
             rates = FIRST_INTERVAL_S / self._time_constants_s(self.tau_head.bias)
             self.tau_head.bias.copy_(torch.logit(-torch.expm1(-rates)))
 
-    def _update(self, state: Tensor, content: Tensor, pace: Tensor, dt_s: Tensor) -> MemoryStep:
-        gains = torch.sigmoid(pace + self.interval_weight * dt_s) * (dt_s > 0)  # not on padding
-        return MemoryStep(state + gains * (torch.tanh(content) - state), state[..., :0], gains)
+    def _update(
+        self, state: Tensor, candidate_logits: Tensor, tau_logits: Tensor, dt_s: Tensor
+    ) -> MemoryStep:
+        gains = torch.sigmoid(tau_logits + self.interval_weight * dt_s)
+        gains = gains * (dt_s > 0)  # padding writes nothing
+        state = state + gains * (torch.tanh(candidate_logits) - state)
+        return MemoryStep(state, state[..., :0], gains)
 
 
 # `no_conditioning` leaves the memory whole, and is the policy's to apply.

@@ -19,16 +19,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from tfp_core import kernels
+from tfp_core.backbones.diffusion.tuning import compiler
 from tfp_core.errors import TfpError
 
-_ROWS, _COLUMNS = 6, 16  # the kernel's narrowest tile
+# The kernel's narrowest tile.
+_ROWS = 6
+_COLUMNS = 16
 
 
 @functools.cache
 def library() -> ctypes.CDLL | None:
     try:
-        return kernels.build(Path(__file__).with_suffix(".c"), "-fopenmp", "-ffp-contract=fast")
+        return compiler.build(Path(__file__).with_suffix(".c"), "-fopenmp", "-ffp-contract=fast")
     except TfpError as error:
         logging.getLogger(__name__).warning(
             "Training is faster with a C compiler that has OpenMP, but %s. Going on without.", error
@@ -83,10 +85,15 @@ def _tiled(offsets: NDArray[np.int_]) -> ctypes.Array[ctypes.c_int32]:
 @functools.cache
 def _describe(layout: Layout) -> _Stack:
     width, height = layout.size
-    frame, depth, side, stride = 3 * width * height, 3, layout.patch, layout.patch
+    frame = 3 * width * height
+    depth = 3
+    side = layout.patch
+    stride = layout.patch
     source = np.arange(0, frame, depth).reshape(height, width)  # where each pixel begins
     stages: list[_Stage] = []
-    record = parameters = transposed = 0
+    record = 0
+    parameters = 0
+    transposed = 0
     for index, channels in enumerate(layout.channels):
         windows = source[: len(source) - side + 1 : stride, : source.shape[1] - side + 1 : stride]
         border = int(index < len(layout.channels) - 1)
@@ -99,15 +106,18 @@ def _describe(layout: Layout) -> _Stack:
         record += made.size * channels
         parameters += weights + channels
         transposed += weights if index else 0
-        source, depth, side, stride = made, channels, 3, 2
+        source = made
+        depth = channels
+        side = 3
+        stride = 2
     record += source.size * depth if layout.keys else 0
     sizes = (len(stages), frame, record, parameters, layout.cells, layout.keys)
     return _Stack(*sizes, layout.gain, layout.mean, (_Stage * len(stages))(*stages))
 
 
-def _call(name: str, stack: _Stack, parts: int, chosen: Tensor, *arrays: Tensor) -> None:
-    sizes = map(ctypes.c_size_t, (len(chosen), parts))
-    getattr(library(), name)(*sizes, ctypes.byref(stack), *kernels.pointers(chosen, *arrays))
+def _call(name: str, stack: _Stack, threads: int, chosen: Tensor, *arrays: Tensor) -> None:
+    sizes = map(ctypes.c_size_t, (len(chosen), threads))
+    getattr(library(), name)(*sizes, ctypes.byref(stack), *compiler.pointers(chosen, *arrays))
 
 
 class _Encode(torch.autograd.Function):
@@ -115,22 +125,25 @@ class _Encode(torch.autograd.Function):
     def forward(
         ctx: Any, parameters: Tensor, transposed: Tensor, stack: _Stack, *given: Tensor
     ) -> Tensor:
-        ctx.stack, parts, count = stack, torch.get_num_threads(), len(given[0])
+        ctx.stack = stack
+        threads = torch.get_num_threads()
+        count = len(given[0])
         channels = stack.stage[stack.stages - 1].channels
         records = parameters.new_empty(count, stack.record)
         pooled = parameters.new_empty(count, (stack.cells + stack.keys) * channels)
-        inputs = parameters.new_empty(parts, stack.frame)
-        _call("forward", stack, parts, *given, parameters, records, pooled, inputs)
+        inputs = parameters.new_empty(threads, stack.frame)
+        _call("forward", stack, threads, *given, parameters, records, pooled, inputs)
         ctx.save_for_backward(*given, transposed, records, pooled)
         return pooled
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_pooled: Tensor) -> tuple[Tensor | None, ...]:
-        stack, parts = ctx.stack, torch.get_num_threads()
+        stack = ctx.stack
+        threads = torch.get_num_threads()
         sizes = (stack.frame, stack.record, stack.parameters)
-        rows = [d_pooled.new_zeros(parts, size) for size in sizes]
-        _call("backward", stack, parts, *ctx.saved_tensors, d_pooled.contiguous(), *rows)
+        rows = [d_pooled.new_zeros(threads, size) for size in sizes]
+        _call("backward", stack, threads, *ctx.saved_tensors, d_pooled.contiguous(), *rows)
         return rows[-1].sum(0), *[None] * 5
 
 

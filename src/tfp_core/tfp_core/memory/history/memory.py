@@ -13,16 +13,18 @@ class ShortHistory(Memory):
 
     def __init__(self, feature_width: int, width: int = 128, frames: int = 4) -> None:
         super().__init__(frames * width)
-        self.width, self.frames = width, frames
+        self.width = width
+        self.frames = frames
         self.projection = nn.Linear(feature_width, width)
 
     def forward(self, features: Tensor, state: Tensor, dt_s: Tensor) -> MemoryStep:
-        newest = self.projection(features).float()
+        newest = self.projection(features)
         return MemoryStep.of(torch.cat([state[:, self.width :], newest], -1))
 
     def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         rows = torch.arange(len(state), device=state.device)[:, None]
-        seen = self.projection(features).float()[rows, (~valid).int().argsort(dim=1, stable=True)]
-        frames = torch.cat([state.unflatten(1, (self.frames, self.width)), seen], 1)
+        padding_last = (~valid).int().argsort(dim=1, stable=True)
+        projected = self.projection(features)[rows, padding_last]
+        frames = torch.cat([state.unflatten(1, (self.frames, self.width)), projected], 1)
         windows = valid.cumsum(1)[..., None] + torch.arange(self.frames, device=state.device)
         return frames[rows[..., None], windows].flatten(2)

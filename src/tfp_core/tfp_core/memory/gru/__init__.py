@@ -1,0 +1,1 @@
+"""The kinds `gru` and `gru_dt`."""

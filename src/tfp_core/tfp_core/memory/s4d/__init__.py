@@ -1,0 +1,1 @@
+"""The kinds `s4d` and `s4d_dt`."""
