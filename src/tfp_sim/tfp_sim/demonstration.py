@@ -18,16 +18,16 @@ _PUSH_GAP_S = (0.3, 2.5)
 _PUSH_SHAPE = np.concatenate([ease(np.linspace(0, 1, 20)), ease(np.linspace(1, 0, 40))])
 _TREMOR_HZ = (2.0, 4.0)
 _WANDER_HZ = (0.05, 0.15)
-_SLIDE_M_PER_RAD = 0.1  # A sliding joint trembles and wanders by this much less.
 
 
 def demonstrate(
-    scene: Scene, seed: int, demonstrator: Demonstrator = CAREFUL
+    scene: Scene, seed: int, manner: Demonstrator = CAREFUL
 ) -> Iterator[NDArray[np.float64]]:
     """Reset `scene` and solve it, yielding each command at the `scene.time_s` when it is sent.
 
     Pushes, lag and tracking error act on the arm. The commands know nothing of them.
     """
+    demonstrator = manner  # The argument keeps its released name.
     scene.reset(seed)
     rng = np.random.default_rng([seed, 1])  # a stream apart from the scene's own
     script = Script(scene.joint_positions(), scene.kinematics)
@@ -53,11 +53,10 @@ def demonstrate(
 def _waves(
     arm: Arm, steps: int, band_hz: tuple[float, float], rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    """A unit sine for each arm joint, (steps, dof), that fades in over the first second."""
+    """A unit sine for each arm joint, (steps, dof), that fades in. Slides move less."""
     time_s = np.arange(steps)[:, None] * COMMAND_PERIOD_S
     cycles = rng.uniform(*band_hz, arm.dof) * time_s + rng.random(arm.dof)
-    units = [_SLIDE_M_PER_RAD if kind == "prismatic" else 1.0 for kind in arm.kinds[: arm.dof]]
-    return ease(time_s.clip(0, 1)) * np.sin(2 * np.pi * cycles) * units
+    return ease(time_s.clip(0, 1)) * np.sin(2 * np.pi * cycles) * arm.scales[: arm.dof]
 
 
 def _overlaps(start: int, end: int, spans: list[range]) -> bool:

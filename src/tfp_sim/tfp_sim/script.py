@@ -34,6 +34,8 @@ class Demonstrator:
         return float(rng.uniform(-1, 1) * self.hold_spread_s)
 
 
+Manner = Demonstrator  # its name in the first release
+
 CAREFUL = Demonstrator()
 SLOPPY = Demonstrator(
     lead_in_s=(1.0, 3.0),

@@ -63,13 +63,28 @@ def test_a_take_that_the_scene_rejects_is_marked_as_failed(tmp_path):
     assert take_of(path).notes[-1] == "unfinished"
 
 
+def test_a_take_holds_for_as_long_as_its_config_says(tmp_path):
+    task = tmp_path / "task.yaml"
+    task.write_text("extends: tea_steeping\nholds_s: [8.0]\n")
+    assert collect(tmp_path / "out", "--image-size", "32x24", task=task) == 0
+    take = take_of(*find_bags([tmp_path / "out"]))
+    assert take.outcome == "success"
+    assert take.quantities_s["immersion"] == pytest.approx(8.0, abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
         ("scene: null", [], "has no simulator scene"),
         ("cameras: [{name: top, topic: top}]", [], "no camera 'top'. Choose from: static, wrist"),
         ("robot: {joints: [elbow]}", [], "no joint 'elbow'"),
-        ("holds_s: [5]", [], "demonstrates and judges [3.0]"),
+        ("holds_s: [3, 3]", [], "the scene times 1 interval(s), by default [3.0]"),
+        ("holds_s: [0.6]", [], "Give at least [1.1]"),
+        ("holds_s: [12]", [], "max_duration_s is 15, but with holds_s [12.0]"),
+        ("hold_tolerance_s: 0.01", [], "Give at least 0.05"),
+        ("hold_tolerance_s: 3", [], "less than the shortest of holds_s"),
+        ("scene_options: {cups: 2}", [], "scene_options: unknown key 'cups'"),
+        ("scene: coffee", [], "The installed ones are: button_press, "),
         ("", ["--image-size", "big"], "'big' is not an image size"),
         ("", ["--image-size", "9000x9000"], "1 to 4096"),
         ("", ["--episodes", "0"], "--episodes"),

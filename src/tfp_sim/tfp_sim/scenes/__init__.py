@@ -1,4 +1,4 @@
-"""Task scenes. A new one subclasses `Scene` and is offered in the entry-point group `tfp.scenes`."""
+"""Task scenes. Each subclasses `Scene` and is offered in the entry-point group `tfp.scenes`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from collections.abc import Iterator, Mapping
 from tfp_core import plugins
 from tfp_core.errors import TfpError, suggest
 from tfp_sim.scenes.base import DEFAULT_IMAGE_SIZE, Scene
+from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.outcome import Outcome
-from tfp_sim.scenes.settings import SceneSettings
+from tfp_sim.scenes.room import View
+from tfp_sim.scenes.settings import SceneSettings, TimingLimits
 
 
 def scene_class(name: str) -> type[Scene]:
@@ -65,9 +67,12 @@ SCENES: Mapping[str, type[Scene]] = _InstalledScenes()
 __all__ = [
     "DEFAULT_IMAGE_SIZE",
     "SCENES",
+    "Judge",
     "Outcome",
     "Scene",
     "SceneSettings",
+    "TimingLimits",
+    "View",
     "make_scene",
     "scene_class",
 ]

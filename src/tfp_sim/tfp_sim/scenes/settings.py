@@ -54,8 +54,8 @@ class TimingLimits:
                 f"hold_tolerance_s is {tolerance_s:g}. Give at least {self.finest_tolerance_s:g}, "
                 "and less than the shortest of holds_s."
             )
-        needed_s = round(sum(holds_s) + self.moving_s, 9)
-        if settings.timeout_s is not None and settings.timeout_s < needed_s:
+        needed_s = sum(holds_s) + self.moving_s
+        if settings.timeout_s is not None and settings.timeout_s < needed_s - 1e-9:
             raise TfpError(
                 f"max_duration_s is {settings.timeout_s:g}, but with holds_s {list(holds_s)} the "
                 f"scene needs up to {needed_s:g} s. Give at least that."

@@ -73,7 +73,7 @@ def add_teapot(root: Element, slices: int) -> None:
 
 
 def add_infuser(root: Element, tool: Tool) -> None:
-    """The free body `infuser`, centred on its ball, and the weld `grip` that hangs it from `tool`."""
+    """The free body `infuser`, centred on its ball, and its weld `grip` to the tool."""
     infuser = add(section(root, "worldbody"), "body", name="infuser")
     add(infuser, "freejoint", name="infuser")
     # The grip is only as stiff as what it holds is massive, hence the generous inertia.

@@ -20,7 +20,7 @@ _described = Arm.from_urdf(
     home=[0.0, -0.6, 0.55, 0.05, -1.52, -0.05],
 )
 
-# The URDF's 10 rad/s is about twice what the servos can do, and would protect nothing.
+# The URDF's 10 rad/s would protect nothing, so these limits are ours.
 SO101 = replace(
     _described,
     limits=replace(_described.limits, velocity=np.full(6, 2.5), acceleration=np.full(6, 15.0)),

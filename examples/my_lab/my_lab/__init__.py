@@ -1,0 +1,1 @@
+"""A lab's own memory, scene and arm for TFP."""
