@@ -46,7 +46,8 @@ def by_part(values: list, statistic=np.median) -> str:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        began_s, samples = time.monotonic(), []
+        began_s = time.monotonic()
+        samples = []
         command = ["tfp", "run", "tea_steeping", f"output:={folder}", *sys.argv[1:]]
         with subprocess.Popen(command) as run:
             results = Path(folder, "trials_001.json")

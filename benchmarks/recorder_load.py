@@ -71,7 +71,8 @@ def publish(topics: list[str], rate_hz: float, stop: Any, results: Any) -> None:
 def sources(sent: dict[str, list[int]]) -> Iterator[None]:
     """Run the publishers. Afterwards `sent` holds their stamps by topic."""
     spawn = multiprocessing.get_context("spawn")
-    stop, results = spawn.Event(), spawn.Queue()
+    stop = spawn.Event()
+    results = spawn.Queue()
     loads = [*(([topic], 30) for topic in CAMERAS), (JOINTS, 200)]
     for load in loads:
         spawn.Process(target=publish, args=(*load, stop, results), daemon=True).start()
@@ -135,12 +136,14 @@ def main(
     with tempfile.TemporaryDirectory(prefix="tfp-load-", dir=folder) as output:
         with recorder(output, image_format) as process, sources(sent):
             call(node, "recorder/start")
-            first_ns, memory_mb = time.time_ns(), []
+            first_ns = time.time_ns()
+            memory_mb = []
             process.cpu_percent()
             for _ in range(seconds):
                 time.sleep(1)
                 memory_mb.append(process.memory_info().rss / 1e6)
-            last_ns, cores = time.time_ns(), process.cpu_percent() / 100
+            last_ns = time.time_ns()
+            cores = process.cpu_percent() / 100
             time.sleep(0.5)  # for the messages that are on their way
             path = Path(call(node, "recorder/save"))
         lost = report_losses(path, sent, first_ns, last_ns)

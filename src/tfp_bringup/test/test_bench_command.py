@@ -7,7 +7,8 @@ from tiny_policies import random_checkpoint
 
 def test_bench_reports_every_figure(tmp_path):
     """How fast things are is for people to read, not for a test to judge."""
-    checkpoint, take = random_checkpoint(tmp_path / "policy"), write_take(tmp_path / "take")
+    checkpoint = random_checkpoint(tmp_path / "policy")
+    take = write_take(tmp_path / "take")
     command = ["tfp", "bench", checkpoint.path, "--data", take, "--json"]
     figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)[
         "figures"

@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 
 from tfp_bringup import launch_names, plan
+from tfp_bringup.manager_node import ManagerParameters
 from tfp_bringup.trials.results import Results, Trial, Verdict, checkpoint_for
+from tfp_core.arm import load_arm
+from tfp_core.config import validate
 from tfp_core.errors import TfpError
 from tfp_core.shipped import CONFIG_DIR
 
@@ -57,6 +60,8 @@ def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypat
         ("tea_steeping", {"robot": "a1", "rig": RIG}, "trained in simulation"),
         ("tea_steeping", {"robot": "a1", "autostart": "true"}, "waits for a key"),
         ("robot", {"robot": "a1"}, "rig"),
+        ("robot", {"robot": "real"}, "rig"),
+        ("robot", {"robot": "real", "rig": RIG, "speed": "2"}, "belongs to the simulator"),
         ("object_swapping", {}, "tfp run record task:=object_swapping"),
         ("replay", {}, "bag: Field required"),
     ],
@@ -64,6 +69,51 @@ def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypat
 def test_bad_arguments_are_refused_before_anything_starts(name, given, message):
     with pytest.raises(TfpError, match=message):
         plan(name, given)
+
+
+@pytest.fixture
+def so101_rig(tmp_path, monkeypatch):
+    """Writes the smallest rig, for a robot that publishes its state on the given topic."""
+    monkeypatch.setenv("TFP_SIM_DOMAIN_ID", "1")
+    (tmp_path / "arm.urdf").write_text(load_arm("so101").urdf.text)
+
+    def write(states="/so101/joint_states", cameras=None):
+        rig = {
+            "arm": {"urdf": "arm.urdf"},
+            "link": "ros2_control",
+            "ros2_control": {"joint_states": states, "trajectory": "/so101/arm/joint_trajectory"},
+            "cameras": cameras or {},
+        }
+        (tmp_path / "rig.yaml").write_text(json.dumps(rig))
+        return {"robot": "real", "rig": str(tmp_path / "rig.yaml")}
+
+    return write
+
+
+def test_a_real_robot_needs_no_task_and_then_starts_every_camera(so101_rig):
+    assert names(plan("robot", so101_rig())) == ["driver", "episode_manager"]
+    graph = plan("robot", so101_rig(cameras={"top": {"kind": "usb", "device": "/dev/video0"}}))
+    assert graph.nodes[1].parameters["topic"] == "camera/top/image_raw"
+    assert not graph.isolated
+
+
+def test_only_the_driver_reads_a_robots_own_joint_states(so101_rig):
+    given = {"task": "tea_steeping_so101", **so101_rig("/joint_states")}
+    driver, *others = plan("record", given).nodes
+    assert [node.name for node in others] == ["recorder", "teleop", "console"]
+    assert driver.remappings == {}
+    assert all(node.remappings == {"joint_states": "driver/joint_states"} for node in others)
+    assert not any(node.remappings for node in plan("record", {**given, "namespace": "tfp"}).nodes)
+
+
+def test_a_config_file_runs_as_a_shipped_task_does():
+    path = str(CONFIG_DIR / "tea_steeping.yaml")
+    assert plan(path, {}) == plan("tea_steeping", {"task": path})
+
+
+def test_a_managers_timeout_in_milliseconds_is_refused():
+    with pytest.raises(TfpError, match="in milliseconds, write 120"):
+        validate(ManagerParameters, {"timeout_s": 120_000}, "Parameters")
 
 
 def test_two_checkpoints_take_turns_in_balanced_order():
@@ -99,7 +149,8 @@ def test_trial_results_keep_every_key_of_format_1(tmp_path):
             return len(now) == len(then) and all(map(covers, now, then))
         return now == pytest.approx(then)
 
-    results, verdict = Results(tmp_path), Verdict(True, "steeped", {"immersion": 3.0}, 7, 1.0)
+    results = Results(tmp_path)
+    verdict = Verdict(True, "steeped", {"immersion": 3.0}, 7, 1.0)
     results.add(Trial("tfp", "a1", "canceled", verdict, "take_0001"))
     sample = Path(__file__).parent / "formats" / "trials_1.json"
     assert covers(json.loads(results.path.read_text()), json.loads(sample.read_text()))

@@ -9,6 +9,8 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from importlib import import_module
+from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,7 +20,7 @@ import yaml
 from rcl_interfaces.msg import ParameterDescriptor
 
 from tfp_bringup import plan
-from tfp_bringup.planned import parameter_files
+from tfp_bringup.planned import find_executable, parameter_files
 from tfp_cameras.camera_node import CameraParameters
 from tfp_core.shipped import CONFIG_DIR
 from tfp_ros.domains import claim_sim_domain
@@ -51,6 +53,32 @@ def test_the_launch_files_import_nothing_from_the_environment():
     lines = {line for path in LAUNCH_FILES for line in imports_but_launch(path)}
     assert any("tfp_bringup" in line for line in lines)
     assert on_bare_python("\n".join(sorted(lines))).stderr == ""
+
+
+def test_a_users_copy_of_an_earlier_launch_file_still_imports(tmp_path):
+    copy = tmp_path / "mine.launch.py"
+    copy.write_text("from tfp_policy.bringup.launch_description import describe")
+    lines = ["import tfp_policy.bringup", *imports_but_launch(copy)]
+    assert any("planner_client" in line for line in lines)
+    assert on_bare_python("\n".join(lines)).stderr == ""
+    assert import_module("tfp_policy.bringup").plan is plan
+
+
+@pytest.mark.parametrize(
+    ("earlier", "package", "name"),
+    [
+        ("tfp_policy", "tfp_bringup", "episode_manager"),
+        ("tfp_policy", "tfp_bringup", "planner"),
+        ("tfp_policy", "tfp_bringup", "player"),
+        ("tfp_recorder", "tfp_console", "console"),
+    ],
+)
+def test_an_executable_also_runs_under_its_earlier_package(earlier, package, name):
+    def main(owner):
+        assert find_executable(owner, name)
+        return distribution(owner).entry_points[name].load()
+
+    assert main(earlier) is main(package)
 
 
 def test_a_bare_python_gets_the_same_arguments_plans_and_refusals():

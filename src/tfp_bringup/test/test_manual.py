@@ -44,6 +44,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_memory_example_runs():
-    text, names = (ROOT / "docs" / "architecture.md").read_text(), {}
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    names = {}
     exec(re.search(r"```python\n(.*?)```", text, re.S)[1], names)  # noqa: S102
     assert names["states"].shape == (8, 50, 128)

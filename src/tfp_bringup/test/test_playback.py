@@ -33,8 +33,11 @@ def test_another_recorders_bag_is_played_as_ros_2_messages(tmp_path, kind):
 
 def test_a_camera_that_was_recorded_as_video_is_played_as_pictures(tmp_path):
     av = pytest.importorskip("av", reason="needs the lerobot extra")
-    codec, store = av.CodecContext.create("libx264", "w"), types_from(((VIDEO, VIDEO_TEXT),))
-    codec.width, codec.height, codec.pix_fmt = 32, 24, "yuv420p"
+    codec = av.CodecContext.create("libx264", "w")
+    store = types_from(((VIDEO, VIDEO_TEXT),))
+    codec.width = 32
+    codec.height = 24
+    codec.pix_fmt = "yuv420p"
     codec.options = {"tune": "zerolatency", "crf": "1"}
     rows = []
     for t in ticks(10, 1):

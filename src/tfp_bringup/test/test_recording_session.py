@@ -20,7 +20,9 @@ from tfp_core.errors import TfpError
 from tfp_sim import a1
 from tfp_training.cli import main as tfp
 
-ENTER, BACKSPACE, CTRL_C = "\r", "\x7f", "\x03"
+ENTER = "\r"
+BACKSPACE = "\x7f"
+CTRL_C = "\x03"
 
 
 def height_mm(terminal):
@@ -63,7 +65,8 @@ def record_two_takes(terminal):
 
 
 def test_keyboard_takes_train_and_replay(tmp_path, capsys):
-    data, run = tmp_path / "data", tmp_path / "run"
+    data = tmp_path / "data"
+    run = tmp_path / "run"
     command = [sys.executable, "-m", "tfp_training", "run", "record", f"output:={data}"]
     command += ["seed:=5", "view:=none", "namespace:=session"]
     with contextlib.closing(OperatorTerminal(command)) as terminal:

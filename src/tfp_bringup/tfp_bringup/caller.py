@@ -33,7 +33,9 @@ class Caller:
     """Keeps spinning its node while it waits."""
 
     def __init__(self, node: Node, spinner: Spinner, timeout_s: float) -> None:
-        self.node, self._spinner, self._timeout_s = node, spinner, timeout_s
+        self.node = node
+        self._spinner = spinner
+        self._timeout_s = timeout_s
         self._clients: dict[str, Client] = {}
 
     def wait(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
@@ -13,6 +14,7 @@ from tfp_bringup.arguments import (
     RecordArguments,
     ReplayArguments,
     RobotArguments,
+    RobotChoice,
     SimulatorSettings,
     TaskArguments,
 )
@@ -23,7 +25,7 @@ from tfp_core.config import TaskConfig, load_config, validate
 from tfp_core.errors import TfpError, suggest
 from tfp_core.paths import expand_home
 from tfp_core.plugins import SCENES
-from tfp_driver.bringup import robot_nodes
+from tfp_driver.bringup import robot_nodes, state_remappings
 from tfp_recorder.parameters import RecorderParameters, StorageSettings, TeleopSettings
 from tfp_recorder.teleop.calibration import load_calibration
 from tfp_ros.domains import refuse_sim_domain, sim_domain_id
@@ -55,7 +57,7 @@ def _simulator_only(argument: str, robot: str) -> TfpError:
     return TfpError(f"{argument}:= belongs to the simulator. Leave it out with robot:={robot}.")
 
 
-def _robot(arguments: RobotArguments, task: TaskConfig | None) -> list[NodeSpec]:
+def _robot(arguments: RobotChoice, task: TaskConfig | None) -> list[NodeSpec]:
     simulator = arguments.model_dump(
         include=set(SimulatorSettings.model_fields), exclude_unset=True
     )
@@ -87,10 +89,8 @@ def _manager(**parameters: Any) -> NodeSpec:
     return NodeSpec(PACKAGE, "episode_manager", "episode_manager", parameters)
 
 
-def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
-    task = arguments.task or name
+def _task_nodes(arguments: TaskArguments, task: str, config: TaskConfig) -> list[NodeSpec]:
     simulated = arguments.simulated
-    config = load_config(task)
     if arguments.autostart and not simulated:
         raise TfpError("autostart:=true is for simulation. A real arm waits for a key.")
     first = _source(arguments, arguments.checkpoint or config.name)
@@ -121,8 +121,7 @@ def _task_nodes(name: str, arguments: TaskArguments) -> list[NodeSpec]:
     return [*_robot(arguments, config), *nodes, manager]
 
 
-def _record_nodes(arguments: RecordArguments) -> list[NodeSpec]:
-    config = load_config(arguments.task)
+def _record_nodes(arguments: RecordArguments, config: TaskConfig) -> list[NodeSpec]:
     simulated = arguments.simulated
     if not simulated and arguments.speed != 1:
         raise _simulator_only("speed", arguments.robot)
@@ -144,10 +143,28 @@ def _record_nodes(arguments: RecordArguments) -> list[NodeSpec]:
     ]
 
 
-def _robot_only_nodes(arguments: RobotArguments) -> list[NodeSpec]:
-    task = arguments.task or ("" if arguments.robot == "real" else "tea_steeping")
-    robot = _robot(arguments, load_config(task) if task else None)
-    return [*robot, _manager(simulated=arguments.simulated, episodes=0)]
+def _robot_graph(name: str, arguments: RobotChoice, namespace: str) -> list[NodeSpec]:
+    """The nodes of any launch that has a driver."""
+    config: TaskConfig | None
+    if isinstance(arguments, TaskArguments):
+        task = arguments.task or name
+        config = load_config(task)
+        nodes = _task_nodes(arguments, task, config)
+    elif isinstance(arguments, RecordArguments):
+        config = load_config(arguments.task)
+        nodes = _record_nodes(arguments, config)
+    else:
+        task = arguments.task or ("" if arguments.robot == "real" else "tea_steeping")
+        config = load_config(task) if task else None
+        nodes = [*_robot(arguments, config), _manager(simulated=arguments.simulated, episodes=0)]
+    # Where the robot itself publishes `joint_states`, the others must read the driver's own.
+    states = state_remappings(config, arguments.robot, arguments.rig, namespace)
+    return [
+        node
+        if node.executable == "driver"
+        else replace(node, remappings={**node.remappings, **states})
+        for node in nodes
+    ]
 
 
 def _replay_nodes(arguments: ReplayArguments) -> list[NodeSpec]:
@@ -193,14 +210,10 @@ def plan(name: str, given: Mapping[str, str]) -> Graph:
     if not re.fullmatch(r"([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", namespace, re.ASCII):
         raise TfpError(f"namespace:={namespace} is not a ROS name. Use letters, digits and '_'.")
     isolated = name == "replay" or arguments.simulated
-    if name == "record":
-        nodes = _record_nodes(arguments)
-    elif name == "replay":
+    if name == "replay":
         nodes = _replay_nodes(arguments)
-    elif name == "robot":
-        nodes = _robot_only_nodes(arguments)
     else:
-        nodes = _task_nodes(name, arguments)
+        nodes = _robot_graph(name, arguments, namespace)
     if isolated:
         environment = isolated_environment(sim_domain_id())
     else:

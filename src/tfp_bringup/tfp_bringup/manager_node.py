@@ -75,8 +75,8 @@ class ManagerNode(Node):
             source=self.get_name(),
             detail="success" if verdict.success else "failure",
         )
-        if controls.arm is not None:  # the graph's time, without the cost of following /clock
-            event.header.stamp = controls.arm.header.stamp
+        if controls.status is not None:  # the graph's time, without the cost of following /clock
+            event.header.stamp = controls.status.header.stamp
         self._events.publish(event)
         bag = None
         if settings.record:
@@ -90,7 +90,8 @@ class ManagerNode(Node):
         return Trial(settings.checkpoints[policy], result.episode_id, result.reason, verdict, bag)
 
     def run_trials(self, controls: Controls) -> None:
-        settings, policies = self.settings, len(self._policies)
+        settings = self.settings
+        policies = len(self._policies)
         referee: Referee = (
             SimulatorReferee(controls, settings.seed, settings.autostart)
             if settings.simulated
@@ -133,7 +134,8 @@ class ManagerNode(Node):
 
 
 def _manage(node: ManagerNode, spinner: Spinner) -> int:
-    settings, completed = node.settings, False
+    settings = node.settings
+    completed = False
     try:
         with closing(Keys()) as keys:
             controls = Controls(node, spinner, settings.timeout_s, keys)

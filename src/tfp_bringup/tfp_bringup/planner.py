@@ -19,7 +19,7 @@ from tfp_core.errors import TfpError
 
 def _default(field: FieldInfo) -> str:
     """As launch shows it. Empty stands for none."""
-    if field.is_required() or field.default is None:
+    if field.is_required() or field.default in (None, ()):
         return ""
     return str(field.default).lower() if isinstance(field.default, bool) else str(field.default)
 

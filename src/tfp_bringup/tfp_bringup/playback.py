@@ -43,7 +43,8 @@ def _clock_offset_ns(bag: Bag, topics: list[str]) -> int:
 def _as_the_config_expects(bag: Bag, message: BagMessage, camera: CameraConfig) -> bytes:
     if full_type(message.type).endswith("CompressedImage") == camera.compressed:
         return message.data
-    stamp_ns, rgb = cdr_stamp_ns(message.data), decode_image(bag.decode(message), camera.bits)
+    stamp_ns = cdr_stamp_ns(message.data)
+    rgb = decode_image(bag.decode(message), camera.bits)
     return (
         encode_compressed(stamp_ns, rgb, "png")
         if camera.compressed
@@ -58,9 +59,11 @@ def cues(path: Path, config: TaskConfig) -> Iterator[Cue]:
         recorded = [*streams.cameras.values(), *streams.states]
         topics = dict(zip(recorded, config.observation_topics, strict=True))
         cameras = {camera.topic: camera for camera in config.cameras}
-        offset_ns, clock_ns = _clock_offset_ns(bag, recorded), 0
+        offset_ns = _clock_offset_ns(bag, recorded)
+        clock_ns = 0
         for message in messages_with_pictures(bag, recorded):
-            topic, data = topics[message.topic], message.data
+            topic = topics[message.topic]
+            data = message.data
             if topic in cameras:
                 data = _as_the_config_expects(bag, message, cameras[topic])
             clock_ns = max(clock_ns, message.log_time_ns + offset_ns)
@@ -69,7 +72,8 @@ def cues(path: Path, config: TaskConfig) -> Iterator[Cue]:
 
 def start_ns(every: Iterable[Cue], config: TaskConfig) -> int:
     """When to begin the episode. It uses no frame that was captured before then."""
-    reference, first_ns = config.cameras[0], 0
+    reference = config.cameras[0]
+    first_ns = 0
     for cue in every:
         first_ns = first_ns or cue.clock_ns
         if cue.topic == reference.topic:

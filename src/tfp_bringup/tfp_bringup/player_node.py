@@ -53,7 +53,8 @@ class PlayerNode(Node):
 
     def _paced(self, first_ns: int, every: Iterator[Cue]) -> Iterator[None]:
         """Publish each cue when it is due, yielding at every tick of the clock."""
-        began_s, clock_ns = time.monotonic(), first_ns
+        began_s = time.monotonic()
+        clock_ns = first_ns
 
         def tick_until(end_ns: int) -> Iterator[None]:
             nonlocal clock_ns
@@ -83,7 +84,8 @@ class PlayerNode(Node):
 
 
 def _play_all(node: PlayerNode, spinner: Spinner) -> int:
-    bags, status = find_bags([node.settings.bag]), 0
+    bags = find_bags([node.settings.bag])
+    status = 0
     caller = Caller(node, spinner, _TIMEOUT_S)
     try:
         for path in itertools.cycle(bags) if node.settings.loop else bags:

@@ -24,7 +24,8 @@ def command(
     name = name.removesuffix(".launch.py")
     if show_args:
         for key, field in argument_model(name).model_fields.items():
-            default = "" if field.is_required() or field.default is None else field.default
+            unset = field.is_required() or field.default in (None, ())
+            default = "" if unset else field.default
             print(f"{f'{key}:={default}':<36} {field.description}")
         return
     given = {}

@@ -23,8 +23,12 @@ def record_realsense(rs, path, times):
     device = rs.software_device()
     sensor = device.add_sensor("RGB Camera")
     stream = rs.video_stream()
-    stream.type, stream.fmt, stream.uid = rs.stream.color, rs.format.rgb8, 1
-    (stream.width, stream.height), stream.fps, stream.bpp = SIZE, 30, 3
+    stream.type = rs.stream.color
+    stream.fmt = rs.format.rgb8
+    stream.uid = 1
+    (stream.width, stream.height) = SIZE
+    stream.fps = 30
+    stream.bpp = 3
     intrinsics = rs.intrinsics()
     intrinsics.width, intrinsics.height = SIZE
     stream.intrinsics = intrinsics
@@ -40,9 +44,13 @@ def record_realsense(rs, path, times):
             rs.frame_metadata_value.sensor_timestamp, (readout_us - READOUT_LAG_US) % 2**32
         )
         frame = rs.software_video_frame()
-        frame.pixels, frame.profile = picture(number), profile
-        frame.bpp, frame.stride = 3, 3 * SIZE[0]
-        frame.frame_number, frame.timestamp, frame.domain = number + 1, milliseconds, domain
+        frame.pixels = picture(number)
+        frame.profile = profile
+        frame.bpp = 3
+        frame.stride = 3 * SIZE[0]
+        frame.frame_number = number + 1
+        frame.timestamp = milliseconds
+        frame.domain = domain
         sensor.on_video_frame(frame)
         time.sleep(1 / 30)  # Playback keeps the pace of the recording.
     sensor.stop()
@@ -54,7 +62,8 @@ class OneFrameThen:
     """A source that gives a frame and then does what its section's `device` says."""
 
     def __init__(self, section, reset):
-        self._fault, self._frames = section.device, [Frame(picture(7), None, os.getpid())]
+        self._fault = section.device
+        self._frames = [Frame(picture(7), None, os.getpid())]
 
     def read(self):
         if self._frames:

@@ -17,7 +17,11 @@ class Bench:
     """A camera whose state is a function of simulated time: ok, silent or missing."""
 
     def __init__(self, state, **settings):
-        self.state, self.now_s, self.resets, self.open, self.published = state, 0.0, [], 0, []
+        self.state = state
+        self.now_s = 0.0
+        self.resets = []
+        self.open = 0
+        self.published = []
         section = CameraSection(kind="realsense", **settings)
         self.capture = Capture("static", section, self.start, self.now_s)
 

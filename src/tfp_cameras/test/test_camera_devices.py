@@ -26,8 +26,13 @@ class V4l2:
     """
 
     def __init__(self):
-        self.now_ns, self.due_ns, self.queue, self.buffer_ns = 1000 * MS, 1040 * MS, [], 0
-        self.values, self.fixed, self.released = {cv2.CAP_PROP_FOURCC: YUYV}, {}, False
+        self.now_ns = 1000 * MS
+        self.due_ns = 1040 * MS
+        self.queue = []
+        self.buffer_ns = 0
+        self.values = {cv2.CAP_PROP_FOURCC: YUYV}
+        self.fixed = {}
+        self.released = False
         self.formats = {MJPG, YUYV}
 
     def open(self, *arguments):
@@ -193,7 +198,8 @@ def test_a_missing_or_damaged_recording_is_named_and_left_alone(rs, tmp_path):
 
 def test_realsense_locks_are_set_and_undone(rs):
     device = rs.software_device()
-    sensor, option = device.add_sensor("RGB Camera"), rs.option
+    sensor = device.add_sensor("RGB Camera")
+    option = rs.option
     ranges = {
         option.enable_auto_exposure: (0, 1, 1, 1),
         option.enable_auto_white_balance: (0, 1, 1, 1),

@@ -83,7 +83,8 @@ def graph():
 def test_pyrealsense2_gives_pixels_and_mid_exposure_times_of_a_recording(clip):
     path, captures_ns = clip
     source = open_source(CameraSection(kind="realsense", device=str(path), size=SIZE), reset=False)
-    frames, deadline = {}, time.monotonic() + 60
+    frames = {}
+    deadline = time.monotonic() + 60
     while not {0, 1, HARDWARE_CLOCK_FRAME} <= frames.keys():
         assert time.monotonic() < deadline
         if frame := source.read():
@@ -155,9 +156,11 @@ def test_the_relay_moves_an_external_camera_onto_the_tasks_topic(graph, source):
     images = graph.collect(Image, "wrist")
     graph.start("relay", kind="external", device=source, topic="wrist", stamp_offset_s=-0.6)
     if source.endswith("compressed"):
-        message_type, data = CompressedImage, encode_compressed(5 * 10**9, picture(3), "png")
+        message_type = CompressedImage
+        data = encode_compressed(5 * 10**9, picture(3), "png")
     else:
-        message_type, data = Image, encode_image(5 * 10**9, picture(3))
+        message_type = Image
+        data = encode_image(5 * 10**9, picture(3))
     publisher = graph.node.create_publisher(message_type, source, 1)
     graph.node.create_timer(0.05, lambda: publisher.publish(data))
     graph.until(lambda: images)

@@ -45,7 +45,9 @@ def test_setting_the_host_clock_back_does_not_silence_the_camera():
 
 @given(st.lists(st.tuples(st.integers(1, 200), st.none() | st.integers(-2000, 2000)), max_size=60))
 def test_stamps_always_advance_and_lie_shortly_before_arrival(frames):
-    stamper, arrival, stamps = Stamper(0.25), START, []
+    stamper = Stamper(0.25)
+    arrival = START
+    stamps = []
     for gap_ms, age_ms in frames:
         arrival += gap_ms * MS
         stamp = stamper.stamp(None if age_ms is None else arrival - age_ms * MS, arrival)

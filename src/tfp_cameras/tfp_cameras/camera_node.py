@@ -65,19 +65,25 @@ class CameraNode(Node):
         return 0
 
     def _report(self) -> None:
-        capture, now_s = self._capture, time.monotonic()
+        capture = self._capture
+        now_s = time.monotonic()
         recent = capture.counts - self._reported
         rate_hz = recent["published"] / (now_s - self._reported_s)
-        self._reported, self._reported_s = capture.counts.copy(), now_s
+        self._reported = capture.counts.copy()
+        self._reported_s = now_s
         if capture.problem:
-            level, text = DiagnosticStatus.ERROR, f"Reconnecting: {capture.problem}"
+            level = DiagnosticStatus.ERROR
+            text = f"Reconnecting: {capture.problem}"
         elif not self._was_streaming:  # A stream's first second says nothing of its rate.
-            level, text = DiagnosticStatus.WARN, "Starting."
+            level = DiagnosticStatus.WARN
+            text = "Starting."
         elif found := health.warnings(recent, rate_hz, self._settings.rate_hz):
-            level, text = DiagnosticStatus.WARN, " ".join(found)
+            level = DiagnosticStatus.WARN
+            text = " ".join(found)
             self.get_logger().warning(text, throttle_duration_sec=_WARN_EVERY_S)
         else:
-            level, text = DiagnosticStatus.OK, "Streaming."
+            level = DiagnosticStatus.OK
+            text = "Streaming."
         self._was_streaming = bool(capture.counts) and not capture.problem
         values = {
             "rate_hz": f"{rate_hz:.1f}",

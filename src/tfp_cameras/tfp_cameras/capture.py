@@ -38,7 +38,9 @@ class Capture:
         self.stamper = Stamper(section.max_age_s, section.stamp_offset_s)
         self.counts = self.stamper.counts
         self.problem = ""  # Why there is no stream; empty while there is one, and at the start.
-        self._name, self._section, self._start = name, section, start
+        self._name = name
+        self._section = section
+        self._start = start
         self._stall_s = max(1.0, 3 / section.rate_hz)
         self._failure: str | None = None
         self._lost_s: float | None = None
@@ -66,8 +68,11 @@ class Capture:
             return None
         if self._lost_s is not None:
             self.counts["reconnections"] += 1
-        self.problem, self._lost_s, self._silent_attempts = "", None, 0
-        self._streaming, self._deadline_s = True, steady_s + self._stall_s
+        self.problem = ""
+        self._lost_s = None
+        self._silent_attempts = 0
+        self._streaming = True
+        self._deadline_s = steady_s + self._stall_s
         if now_ns - frame.arrival_ns > to_ns(STALE_AFTER_S):  # This process was held up.
             self.counts["stale"] += 1
             return None
@@ -79,12 +84,14 @@ class Capture:
             if steady_s >= self._deadline_s:
                 reset = self._silent_attempts == 1
                 self._silent_attempts += reset  # so that a failed reset is not repeated
-                self._attempt, self._streaming = self._start(reset), False
+                self._attempt = self._start(reset)
+                self._streaming = False
                 self._deadline_s = steady_s + (RESET_TIMEOUT_S if reset else FIRST_FRAME_TIMEOUT_S)
             return
         if self._failure is None and steady_s < self._deadline_s:
             return
-        failure, self._failure = self._failure, None
+        failure = self._failure
+        self._failure = None
         self.close()
         if failure is not None and self._lost_s is None and not self.counts:
             raise TfpError(f"Camera '{self._name}': {failure}")

@@ -166,7 +166,8 @@ class RealSenseSource:
             return None
         capture_us = round(colour.get_timestamp() * 1000)
         keys = self._rs.frame_metadata_value
-        readout, mid_exposure = keys.frame_timestamp, keys.sensor_timestamp
+        readout = keys.frame_timestamp
+        mid_exposure = keys.sensor_timestamp
         if colour.supports_frame_metadata(readout) and colour.supports_frame_metadata(mid_exposure):
             lag_us = colour.get_frame_metadata(readout) - colour.get_frame_metadata(mid_exposure)
             lag_us %= 2**32  # The camera's clock wraps every 71.6 minutes.

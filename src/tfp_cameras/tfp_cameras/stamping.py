@@ -19,7 +19,8 @@ class Stamper:
 
     def __init__(self, max_age_s: float, offset_s: float = 0.0) -> None:
         self.counts: Counter[str] = Counter()
-        self._max_age_ns, self._offset_ns = to_ns(max_age_s), to_ns(offset_s)
+        self._max_age_ns = to_ns(max_age_s)
+        self._offset_ns = to_ns(offset_s)
         self._ages_ns: deque[int] = deque(maxlen=31)
         self._capture_ns: int | None = None
         self._arrival_ns = self._stamp_ns = 0
@@ -42,7 +43,8 @@ class Stamper:
         self._capture_ns = capture_ns
 
         if capture_ns is not None and self._believable(capture_ns, arrival_ns):
-            stamp_ns, rule = min(capture_ns, arrival_ns), "captured"
+            stamp_ns = min(capture_ns, arrival_ns)
+            rule = "captured"
             self._ages_ns.append(arrival_ns - stamp_ns)
         else:
             stamp_ns = arrival_ns - self.usual_age_ns

@@ -79,7 +79,8 @@ class UsbSource:
 
     def _set_controls(self) -> None:
         """Set each either way, because the camera remembers the last run's."""
-        exposure_s, kelvin = self._section.exposure_s, self._section.white_balance_k
+        exposure_s = self._section.exposure_s
+        kelvin = self._section.white_balance_k
         mode = _AUTO_EXPOSURE if exposure_s is None else _MANUAL_EXPOSURE
         self._camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode)
         self._camera.set(cv2.CAP_PROP_AUTO_WB, int(kelvin is None))
@@ -103,7 +104,8 @@ class UsbSource:
         for _ in range(BUFFERS + 1 if paused else 1):
             if not self._camera.grab():
                 return False
-            before_ns, now_ns = now_ns, time.monotonic_ns()
+            before_ns = now_ns
+            now_ns = time.monotonic_ns()
             if now_ns - before_ns > self._period_ns // 4:
                 break
         self._grabbed_ns = now_ns
@@ -113,9 +115,11 @@ class UsbSource:
         if not self._grab_fresh():
             check(self._section)
             return None
-        arrival_ns, steady_ns = time.time_ns(), time.monotonic_ns()
+        arrival_ns = time.time_ns()
+        steady_ns = time.monotonic_ns()
         buffer_ms = self._camera.get(cv2.CAP_PROP_POS_MSEC)
-        repeated, self._buffer_ms = 0 < buffer_ms == self._buffer_ms, buffer_ms
+        repeated = 0 < buffer_ms == self._buffer_ms
+        self._buffer_ms = buffer_ms
         decoded, bgr = self._camera.retrieve()
         if repeated or not decoded:
             return None

@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 
 from tfp_console.countdown import hold_progress
+from tfp_console.parameters import ConsoleParameters
 from tfp_console.pictures import VIEWS, load_earlier, make_tiles
 from tfp_console.review import review
-from tfp_console.screen import Snapshot, draw
 from tfp_console.session import Notice, SceneVerdict, Session
+from tfp_console.state import ConsoleState, Snapshot
+from tfp_console.terminal_view.screen import draw
 from tfp_core.bags import BagWriter, TakeInfo
 from tfp_core.bags.definitions import IMAGE, JOINT_STATE
 from tfp_core.bags.encode import encode_image, encode_joint_state
@@ -29,11 +31,15 @@ class Graph:
     """Answers calls when told to, so that a test can act between them."""
 
     def __init__(self, first_seed=None):
-        self.calls, self.notices, self.absent, self._open = [], [], set(), []
+        self.calls = []
+        self.notices = []
+        self.absent = set()
+        self._open = []
         self.session = Session(
             self._send, self.notices.append, first_seed=first_seed, home_between_takes=True
         )
-        self.session.recorder_state, self.session.arm_state = "idle", "holding"
+        self.session.recorder_state = "idle"
+        self.session.arm_state = "holding"
 
     def _send(self, call):
         if call.service in self.absent:
@@ -158,6 +164,47 @@ def test_a_held_key_counts_once_except_for_stop():
     assert not any(session.is_repeat("stop", t) for t in times_s)
 
 
+def test_an_arm_without_a_home_pose_is_never_offered_homing():
+    graph = Graph()
+    graph.session.has_home = False
+    assert graph.do("take") == ["recorder/start"]
+    assert graph.do("take") == ["recorder/save"] and not graph.session.question
+    assert graph.do("home", "home") == [] and "no home pose" in graph.notices[-1].text
+
+
+def test_the_state_needs_no_view_and_forgets_a_node_that_falls_silent(tmp_path):
+    jog_keys = []
+    outputs = SimpleNamespace(call=None, send_jog_key=jog_keys.append, mark=lambda: 10 * S)
+    state = ConsoleState(ConsoleParameters(output=str(tmp_path)), outputs, print)
+    state.hear_arm("holding", "", "", 0)
+    state.hear_teleop({"state": "ready"}, 2)
+    for key in "wmv":
+        state.press(key, 2)
+    early = state.snapshot(2.5, 11 * S)
+    late = state.snapshot(3.5, 13 * S)
+    state.close()
+    assert jog_keys == ["w"]
+    assert (early.arm_state, early.view, early.alarming) == ("holding", "input", False)
+    assert (late.arm_state, late.teleop, late.alarming) == ("", {"state": "ready"}, True)
+
+
+@pytest.mark.parametrize(
+    ("values", "shown", "absent"),
+    [
+        ({"gripper_m": "0.03"}, ["x 100 y 200 z 300 grip 30 mm", "[ ] gripper"], "next"),
+        ({"gripper_rad": "0.5236", "other_mode": "joints"}, ["grip 30°", "t jog joints"], "next"),
+        ({"selected": "left_hand", "next": "arm"}, ["left_hand x 100", "n next arm"], "grip"),
+        ({"mode": "joint", "selected": "elbow", "joint_rad": "-1"}, ["elbow -57°"], "a/d"),
+    ],
+)
+def test_the_screen_shows_what_this_arm_has(values, shown, absent):
+    teleop = {"state": "driving", "problem": "", "tool_m": "0.1 0.2 0.3", **values}
+    state = Snapshot(CONFIG, has_home=False, arm_state="following", teleop=teleop)
+    text = "\n".join(text_of(draw(state, 80, 20)))
+    assert all(part in text for part in shown)
+    assert absent not in text and "h home" not in text
+
+
 def text_of(lines):
     return [re.sub(r"\x1b\[[0-9;]*m", "", line) for line in lines]
 
@@ -177,7 +224,7 @@ def test_a_marker_counts_the_task_s_holds_down(markers_s, now_s, shown):
     assert shown in "\n".join(text_of(draw(Snapshot(CONFIG, hold=hold), 80, 20)))
 
 
-def bench_picture(left=20):
+def table_picture(left=20):
     noise = np.random.default_rng(0).integers(0, 256, (144, 240, 3), np.uint8)
     return np.ascontiguousarray(cv2.GaussianBlur(noise, (5, 5), 0)[:, left : left + 192])
 
@@ -194,7 +241,7 @@ def write_take(path, wrist_frames=30):
             for stamp in range(S, S + count * S // 10, S // 10):
                 joints = encode_joint_state(stamp, CONFIG.robot.joints, [0] * 7)
                 bag.write(
-                    topic, stamp, encode_image(stamp, bench_picture()) if kind == IMAGE else joints
+                    topic, stamp, encode_image(stamp, table_picture()) if kind == IMAGE else joints
                 )
         bag.update(events=[{"name": "marker", "stamp_ns": t * S} for t in (1, 4)])
     return path
@@ -203,7 +250,7 @@ def write_take(path, wrist_frames=30):
 def test_the_input_view_shows_a_bumped_camera(tmp_path):
     (tmp_path / "tea_0001").mkdir()  # claimed by a recorder that was killed at once
     earlier = load_earlier([tmp_path / "tea_0001", write_take(tmp_path / "tea_0002")], CONFIG)
-    frames = {STATIC: encode_image(1, bench_picture(30)), WRIST: encode_image(1, bench_picture())}
+    frames = {STATIC: encode_image(1, table_picture(30)), WRIST: encode_image(1, table_picture())}
     tiles = make_tiles("input", CONFIG, frames, earlier)
     assert [tile.label for tile in tiles] == [
         "static input 96x72",
@@ -236,7 +283,7 @@ def test_the_screen_fits_any_terminal(columns, rows):
         },
         streams=[StreamReport(STATIC, 17.0, 0.01, 0, {}), StreamReport(WRIST, 0, 2, 0, {"a": "b"})],
         notices=[Notice("two\nlines \x1b[2J" * 30)],
-        frames={STATIC: encode_image(1, bench_picture()), WRIST: b"not an image"},
+        frames={STATIC: encode_image(1, table_picture()), WRIST: b"not an image"},
     )
     for view in VIEWS:
         lines = text_of(draw(dataclasses.replace(state, view=view), columns, rows))

@@ -27,7 +27,8 @@ def hold_progress(
     """Markers take turns to start a hold and to end it, which is how `tfp inspect` reads them."""
     if not markers_ns:
         return None
-    index, ended = (len(markers_ns) - 1) // 2, len(markers_ns) % 2 == 0
+    index = (len(markers_ns) - 1) // 2
+    ended = len(markers_ns) % 2 == 0
     elapsed_s = to_s((markers_ns[-1] if ended else now_ns) - markers_ns[2 * index])
     target_s = holds_s[index] if index < len(holds_s) else None
     return HoldProgress(index + 1, elapsed_s, target_s, ended)

@@ -8,19 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-KEY_ACTIONS = {
-    "enter": "take",
-    "b": "failure",
-    "backspace": "discard",
-    "\b": "discard",
-    "z": "undo",
-    "m": "marker",
-    "h": "home",
-    "e": "enable",
-    "space": "stop",
-    "v": "view",
-}
-
 # A held key repeats. It counts once, or Enter would save a take and start the next.
 _REPEAT_S = 0.7
 # Nodes start together, and the simulator is the slowest.
@@ -58,8 +45,8 @@ Script = Generator[Call, Any, Any]
 class Session:
     """`send` starts a call and returns its future, or None while the service is not there.
 
-    Nothing here waits, so the stop key works whatever else is under way. The node keeps
-    `recorder_state`, `arm_state`, `arm_obstacle` and `scene` up to date.
+    Nothing here waits, so the stop key works whatever else is under way. Its owner keeps
+    `recorder_state`, `arm_state`, `arm_obstacle`, `has_home` and `scene` up to date.
     """
 
     def __init__(
@@ -71,11 +58,15 @@ class Session:
         home_between_takes: bool,
     ) -> None:
         """`first_seed` is None for a real arm."""
-        self.recorder_state, self.arm_state = "", ""
+        self.recorder_state = ""
+        self.arm_state = ""
         self.arm_obstacle = ""  # Why the driver would refuse an enable.
+        self.has_home = True
         self.scene: SceneVerdict | None = None
         self.question = ""
-        self._send, self._say, self._seed = send, say, first_seed
+        self._send = send
+        self._say = say
+        self._seed = first_seed
         self._home_between_takes = home_between_takes
         self._pressed_s: dict[str, float] = {}
         self._script: Script | None = None
@@ -106,7 +97,8 @@ class Session:
 
     def act(self, action: str, now_s: float) -> None:
         """Any action withdraws the question whether to home, unless it is the answer."""
-        asked, self.question = bool(self.question), ""
+        asked = bool(self.question)
+        self.question = ""
         scripts: dict[str, Callable[[], Script]] = {
             "take": self._start if self.recorder_state in ("", "idle") else self._save,
             "failure": lambda: self._save(failed=True),
@@ -157,14 +149,17 @@ class Session:
         return self.simulated and bool(self.arm_obstacle) and _moves_the_arm(call)
 
     def _run(self, script: Script, now_s: float) -> None:
-        self._script, self._stopped = script, False
+        self._script = script
+        self._stopped = False
         self._advance(None, now_s)
 
     def _advance(self, response: Any, now_s: float) -> None:
-        script, self._script, self._call, self._future = self._script, None, None, None
+        script = self._script
+        self._script = self._call = self._future = None
         try:
             if script is not None:
-                self._call, self._script = script.send(response), script
+                self._call = script.send(response)
+                self._script = script
         except StopIteration:
             pass
         except _Refused as refusal:
@@ -203,6 +198,8 @@ class Session:
             raise _Refused("Save or discard the take first.")
         if self.simulated:
             yield from self._new_scene()
+        elif not self.has_home:
+            raise _Refused("The rig gives this arm no home pose. Drive it to its start.")
         elif not asked:
             self.question = _HOME_QUESTION
         else:
@@ -244,7 +241,7 @@ class Session:
     def _ended(self, notice: Notice) -> None:
         self.recorder_state = "idle"
         self._say(notice)
-        if self._home_between_takes and not self.simulated:
+        if self._home_between_takes and self.has_home and not self.simulated:
             self.question = _HOME_QUESTION
 
 

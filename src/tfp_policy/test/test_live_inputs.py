@@ -10,7 +10,7 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image
 
 import sample_takes as takes
-from policy_bench import STATES, STATIC, WRIST, Bench
+from policy_harness import STATES, STATIC, WRIST, Harness
 from sample_takes import CONFIG, ns, ticks
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import TaskConfig
@@ -36,7 +36,8 @@ def hear(context):
     node = rclpy.create_node("inputs", context=context)
 
     def run(rows, config=CONFIG):
-        inputs, observations = Inputs(node, config, None), {}
+        inputs = Inputs(node, config, None)
+        observations = {}
         inputs._clock = SimpleNamespace(now=lambda: SimpleNamespace(nanoseconds=log_ns))
         receivers = {stream.topic: stream._callback for stream in inputs._streams}
         for topic, _, log_ns, data in rows:  # noqa: B007
@@ -141,19 +142,19 @@ def test_a_task_replaces_a_cameras_offset_only_if_it_states_one():
 
 
 def test_the_node_queries_every_frame_of_a_shared_topic(context, tmp_path):
-    with closing(Bench(context, random_checkpoint(tmp_path).path, runtime="torch")) as bench:
-        bench.start()
+    with closing(Harness(context, random_checkpoint(tmp_path).path, runtime="torch")) as harness:
+        harness.start()
         for index, t in enumerate([0.1, 0.2, 0.3]):
-            bench.set_clock(t)
+            harness.set_clock(t)
             for name, age_s in (("lift", 0.01), ("grip", 0.02), ("head_pan", 0.0)):
-                bench.out[STATES].publish(encode_joint_state(ns(t - age_s), [name], [0.0]))
-            bench.until(
-                lambda n=3 * index + 3: bench.policy._goal.episode.feed.received[STATES] == n
+                harness.out[STATES].publish(encode_joint_state(ns(t - age_s), [name], [0.0]))
+            harness.until(
+                lambda n=3 * index + 3: harness.policy._goal.episode.feed.received[STATES] == n
             )
             for topic in (WRIST, STATIC):
-                bench.out[topic].publish(encode_image(ns(t), takes.picture(t)))
-            bench.until(lambda n=index + 1: len(bench.memory) == n)
-        assert list(bench.memory[-1].streams) == [STATIC, WRIST, STATES]
-        assert stamp_ns(bench.memory[-1].stream_stamps[-1]) == ns(0.29)
-        result = bench.cancel()
-        assert (result.queries, result.rejected_stamps, bench.warnings()) == (3, 0, "")
+                harness.out[topic].publish(encode_image(ns(t), takes.picture(t)))
+            harness.until(lambda n=index + 1: len(harness.memory) == n)
+        assert list(harness.memory[-1].streams) == [STATIC, WRIST, STATES]
+        assert stamp_ns(harness.memory[-1].stream_stamps[-1]) == ns(0.29)
+        result = harness.cancel()
+        assert (result.queries, result.rejected_stamps, harness.warnings()) == (3, 0, "")

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 import rclpy
 
-from policy_bench import Bench
+from policy_harness import Harness
 from served import serving
 from tfp_bringup import plan
 from tfp_core.checkpoint import load_checkpoint
@@ -18,20 +18,20 @@ from tiny_policies import random_checkpoint, tiny_config
 def make():
     context = rclpy.Context()
     context.init()
-    with ExitStack() as benches:
-        yield lambda path, **more: benches.enter_context(closing(Bench(context, path, **more)))
+    with ExitStack() as harnesses:
+        yield lambda path, **more: harnesses.enter_context(closing(Harness(context, path, **more)))
     context.shutdown()
 
 
-def actions(bench, instruction):
-    before = len(bench.chunks)
-    bench.start(instruction=instruction)
+def actions(harness, instruction):
+    before = len(harness.chunks)
+    harness.start(instruction=instruction)
     for t in (0.0, 0.1, 0.35):
-        bench.observe(t)
-    bench.until(lambda: len(bench.chunks) == before + 3)
-    bench.cancel()
-    bench.memory.clear()
-    return [list(p.positions) for chunk in bench.chunks[before:] for p in chunk.trajectory.points]
+        harness.observe(t)
+    harness.until(lambda: len(harness.chunks) == before + 3)
+    harness.cancel()
+    harness.memory.clear()
+    return [list(p.positions) for chunk in harness.chunks[before:] for p in chunk.trajectory.points]
 
 
 @needs_pi05
@@ -47,16 +47,16 @@ def test_pi05_follows_the_goals_instruction_alike_locally_and_through_a_server(m
 
 def test_a_dead_server_ends_the_episode_with_the_event_that_holds_the_arm(make, tmp_path):
     with serving(random_checkpoint(tmp_path)) as server:
-        bench = make("", server=server.address, server_timeout_s=60.0)
-        bench.start()
-        bench.observe(0.0)
-    bench.set_clock(0.1)
-    bench.publish(0.1)
-    result = bench.result()
+        harness = make("", server=server.address, server_timeout_s=60.0)
+        harness.start()
+        harness.observe(0.0)
+    harness.set_clock(0.1)
+    harness.publish(0.1)
+    result = harness.result()
     assert (result.reason, result.queries) == ("inference_failed", 1)
     assert f"Server {server.address}: cannot be reached" in result.detail
-    bench.until(lambda: bench.events[-1].kind == "ended")
-    assert server.address in bench.events[-1].detail
+    harness.until(lambda: harness.events[-1].kind == "ended")
+    assert server.address in harness.events[-1].detail
 
 
 def test_a_launch_checks_the_servers_checkpoint_and_compares_it_with_a_local_one(tmp_path):

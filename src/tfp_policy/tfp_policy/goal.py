@@ -43,10 +43,16 @@ class Goal:
     ) -> None:
         request = handle.request
         self.id: str = request.episode_id or uuid.uuid4().hex[:12]
-        self.ended, self._finish = False, finish
+        self.ended = False
+        self._finish = finish
         self.latest: MemoryState | None = None
-        self._node, self._handle, self._inputs, self._outputs = node, handle, inputs, outputs
-        self._info, self._settings, self._surroundings = runner.info, settings, surroundings
+        self._node = node
+        self._handle = handle
+        self._inputs = inputs
+        self._outputs = outputs
+        self._info = runner.info
+        self._settings = settings
+        self._surroundings = surroundings
         clock = node.get_clock()
         self._now_ns: Callable[[], int] = lambda: clock.now().nanoseconds
         self._start_ns = self._now_ns()
@@ -54,7 +60,8 @@ class Goal:
         self._reported: MemoryState | None = None
         self._outside_cadence = 0
         self._driver_heard_s: float | None = None
-        self._arm, self._uptake = arm, Uptake(self.id, arm)
+        self._arm = arm
+        self._uptake = Uptake(self.id, arm)
         self._watch = EpisodeWatch(
             request.max_duration_s or default_duration_s,
             settings.silence_limit_s,
@@ -92,7 +99,8 @@ class Goal:
             text = f"Nothing subscribes to {self._outputs.chunk_topic}, so no robot moves."
             self._warn_once("unheard", text)
         self.latest = self._outputs.answer(answer)
-        (low_s, high_s), dt_s = self._info.cadence_s, answer.query.dt_s
+        (low_s, high_s) = self._info.cadence_s
+        dt_s = answer.query.dt_s
         if answer.index and not low_s / CADENCE_MARGIN <= dt_s <= high_s * CADENCE_MARGIN:
             self._outside_cadence += 1
             self._warn_once(
@@ -133,7 +141,8 @@ class Goal:
 
     def check(self) -> None:
         """Call often, on the steady clock: sends feedback, and ends the episode when it is time."""
-        episode, steady_s = self.episode, time.monotonic()
+        episode = self.episode
+        steady_s = time.monotonic()
         for topic, causes in episode.feed.rejected().items():
             for cause in causes:
                 self._warn_once(f"{topic} {cause}", f"{topic}: ignoring {cause} stamps.")

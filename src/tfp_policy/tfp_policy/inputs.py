@@ -36,7 +36,9 @@ class Inputs:
     """Receives every observation topic, and can say why nothing usable comes."""
 
     def __init__(self, node: Node, config: TaskConfig, make_pairing: MakePairing | None) -> None:
-        self._config, self._make_pairing, self._clock = config, make_pairing, node.get_clock()
+        self._config = config
+        self._make_pairing = make_pairing
+        self._clock = node.get_clock()
         self._types = message_types(config)
         self._arrived_s = dict.fromkeys(self._types, -float("inf"))
         for name in (IMAGE, COMPRESSED_IMAGE, JOINT_STATE):

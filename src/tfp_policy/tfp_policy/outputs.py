@@ -39,7 +39,8 @@ class Outputs:
 
     def answer(self, answer: Answer) -> MemoryState:
         """Publish the chunk first, then the memory, which is returned."""
-        query, stamps_ns = answer.query, answer.stamps_ns
+        query = answer.query
+        stamps_ns = answer.stamps_ns
         self._chunks.publish(chunk_message(query.chunk))
         state = MemoryState(
             header=to_header(query.stamp_ns),

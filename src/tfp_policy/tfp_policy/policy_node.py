@@ -123,7 +123,8 @@ class PolicyNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._active, self._healthy_s = True, time.monotonic()
+        self._active = True
+        self._healthy_s = time.monotonic()
         if self._loaded is not None:
             self.get_logger().info(
                 f"Ready: {self._settings.checkpoint}, {self._loaded.runtime.name}."
@@ -163,7 +164,8 @@ class PolicyNode(LifecycleNode):
             return f"max_duration_s is {request.max_duration_s}. Give a duration, or 0."
         if request.options:
             return f"There is no option '{request.options[0].key}'."
-        around, settings = self._surroundings, self._settings
+        around = self._surroundings
+        settings = self._settings
         if not around.has_driver:
             self._arm = None  # or a simulator that has exited would vouch for what came after it
         if request.episode_id and self._arm and self._arm.episode_id == request.episode_id:
@@ -183,7 +185,8 @@ class PolicyNode(LifecycleNode):
 
     def _begin(self, handle: ServerGoalHandle, finish: Finish) -> None:
         # This follows `_consider` within one callback, so nothing can have changed since.
-        loaded, settings = cast(_Loaded, self._loaded), self._settings
+        loaded = cast(_Loaded, self._loaded)
+        settings = self._settings
         runner = Runner(
             loaded.checkpoint, settings.seed, settings.clock_scale, runtime=loaded.runtime
         )
@@ -217,11 +220,13 @@ class PolicyNode(LifecycleNode):
         rivals = self._surroundings.refuse_rivals(self._settings.action_name)
         if rivals and self._goal is not None:
             self._goal.end(Ending(RunEpisode.Result.DEACTIVATED, rivals))
-        inputs, steady_s = self._loaded.inputs, time.monotonic()
+        inputs = self._loaded.inputs
+        steady_s = time.monotonic()
         inputs.refresh()
         newest = inputs.feed.newest()
         if newest is not None and newest.stamp_ns != self._newest_ns:
-            self._newest_ns, self._healthy_s = newest.stamp_ns, steady_s
+            self._newest_ns = newest.stamp_ns
+            self._healthy_s = steady_s
         problems = inputs.explain() if steady_s - self._healthy_s > _COMPLAIN_AFTER_S else []
         if problems and self._active and steady_s - self._complained_s > _COMPLAIN_EVERY_S:
             self._complained_s = steady_s

@@ -12,7 +12,8 @@ from tfp_ros.wiring import refuse_on_hardware
 
 class Surroundings:
     def __init__(self, node: Node, outputs: Outputs) -> None:
-        self._node, self._outputs = node, outputs
+        self._node = node
+        self._outputs = outputs
 
     @property
     def has_driver(self) -> bool:

@@ -5,8 +5,10 @@ import select
 import threading
 import tty
 
-_WRITE, _SYNC_READ = 0x03, 0x82
-_TORQUE_ENABLE, _PRESENT_POSITION = 40, 56
+_WRITE = 0x03
+_SYNC_READ = 0x82
+_TORQUE_ENABLE = 40
+_PRESENT_POSITION = 56
 
 
 class FakeServos:
@@ -41,7 +43,8 @@ class FakeServos:
             if select.select([self._master], [], [], 0.02)[0]:
                 data += os.read(self._master, 256)
             while len(data) >= 4 and len(data) >= data[3] + 4:
-                packet, data = data[: data[3] + 4], data[data[3] + 4 :]
+                packet = data[: data[3] + 4]
+                data = data[data[3] + 4 :]
                 assert packet[:2] == b"\xff\xff" and packet[-1] == ~sum(packet[2:-1]) & 0xFF
                 self._answer(packet[2], packet[4], packet[5:-1])
 

@@ -4,18 +4,18 @@ import contextlib
 import math
 from pathlib import Path
 
-import mujoco
 import numpy as np
 import pytest
 
+from driven_arm import DrivenArm
 from patience import wait_for
 from servo_bus import FakeServos
+from tfp_core.arm import Kinematics, load_arm
 from tfp_core.errors import TfpError
 from tfp_recorder import calibrate_leader
 from tfp_recorder.teleop.calibration import load_calibration
 from tfp_recorder.teleop.feetech import ServoBus
 from tfp_recorder.teleop.servo_leader import ServoLeader
-from tfp_sim import a1
 
 pytest.importorskip("scservo_sdk", reason="needs the 'leader' extra")
 
@@ -78,21 +78,73 @@ def test_calibration_measures_directions_and_a_gripper_that_wraps(servos, tmp_pa
     calibrate_leader.command(str(servos.port), out)
     expected = load_calibration(SAMPLE).model_copy(update={"port": str(servos.port)})
     assert load_calibration(out) == expected
-    openings = [expected.pose([0] * 6 + [counts]).opening for counts in (3800, 3900, 104, 404, 600)]
+    openings = [
+        expected.pose([0] * 6 + [counts]).openings[0] for counts in (3800, 3900, 104, 404, 600)
+    ]
     assert openings == pytest.approx([0, 0, 0.5, 1, 1])
     with pytest.raises(TfpError, match="already exists"):
         calibrate_leader.command(str(servos.port), out)
 
 
-def test_the_calibration_s_wording_matches_the_arm():
-    model = a1.arm_model()
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    up, left, forward = np.eye(3)[[2, 1, 0]]
-    # Folded, the upper arm points backward and the forearm forward.
-    described = [up, left, -left, forward, up, forward]
-    for axis, said, (_, sign) in zip(data.xaxis, described, calibrate_leader.MOVES, strict=False):
+UP, LEFT, FORWARD = np.eye(3)[[2, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "described"),
+    [
+        # Folded, the A1's upper arm points backward and its forearm forward.
+        ("a1", [UP, LEFT, -LEFT, FORWARD, UP, FORWARD]),
+        ("so101", [UP, LEFT, -LEFT, -LEFT, FORWARD]),
+    ],
+)
+def test_the_calibration_s_wording_matches_the_arm(name, described):
+    arm = load_arm(name)
+    axes = Kinematics(arm).jacobian(np.zeros(arm.dof))[3:].T
+    moves = calibrate_leader.PROCEDURES[name].moves
+    for axis, said, (_, sign) in zip(axes, described, moves, strict=True):
         assert axis @ said == pytest.approx(sign, abs=1e-3)
+
+
+def test_a_stock_so101_leader_is_calibrated_and_drives_an_so101(tmp_path, monkeypatch):
+    servos = FakeServos(tmp_path / "leader", ids=range(1, 7))
+    moves = [(1, -500), (2, 500), (3, -500), (4, 500), (5, -500), (6, 1200)]
+    steps = iter(step for move in moves for step in ((1, 0), move))
+
+    def operator(prompt):
+        servo, counts = next(steps)
+        servos.counts[servo] += counts
+
+    monkeypatch.setattr("builtins.input", operator)
+    out = tmp_path / "leader.yaml"
+    try:
+        with pytest.raises(TfpError, match=r"no answer from servo 0\..*--arm so101"):
+            calibrate_leader.command(str(servos.port), out)
+        calibrate_leader.command(str(servos.port), out, arm="so101")
+    finally:
+        servos.unplug()
+    calibration = load_calibration(out)
+    assert calibration.signs == (1, 1, 1, -1, 1)
+
+    so101 = load_arm("so101")
+    start = np.zeros(6)
+    arm = DrivenArm(start, so101, box=None, teleop="leader", leader_angles=len(calibration.signs))
+
+    def lead(joint_counts, gripper_counts):
+        pose = calibration.pose([joint_counts] * 5 + [gripper_counts])
+        arm.run(2, lambda: arm.control.move(pose, arm.now_s))
+
+    lead(2048, 2048)
+    arm.press("c")
+    lead(2048, 2048)
+    assert arm.joints == pytest.approx(start)
+    lead(2048 + 256, 2048 + 1200)
+    turn = math.tau / 16
+    expected = [turn, turn, turn, -turn, turn, so101.grippers[0].open]
+    assert arm.joints == pytest.approx(expected, abs=1e-3)
+    with pytest.raises(
+        TfpError, match="leader has 5 joints besides its gripper, but the arm has 6"
+    ):
+        DrivenArm(teleop="leader", leader_angles=5)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +153,7 @@ def test_the_calibration_s_wording_matches_the_arm():
         ("format: 1", "format: 2", "newer release"),
         ("[0, 1,", "[1, 1,", "twice"),
         ("[-1, 1,", "[0, 1,", "signs"),
+        ("[-1, 1,", "[1,", "a servo for each of the signs"),
         ("404", "3901", "nearly the same"),
     ],
 )
@@ -113,5 +166,5 @@ def test_a_bad_calibration_is_refused(tmp_path, old, new, message):
 
 @pytest.mark.parametrize("ids", ["1,2,3,4,5,6", "1,1,2,3,4,5,6", "a", "0,1,2,3,4,5,254"])
 def test_bad_ids_are_refused_before_the_port_is_opened(tmp_path, ids):
-    with pytest.raises(TfpError, match="seven different IDs"):
+    with pytest.raises(TfpError, match="7 different IDs"):
         calibrate_leader.command(str(tmp_path / "port"), tmp_path / "leader.yaml", ids)

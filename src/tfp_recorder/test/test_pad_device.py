@@ -64,7 +64,9 @@ def only_virtual_pads(monkeypatch):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_each_control_means_the_same_on_every_model(model):
-    hardware, device, pad = VirtualPad(model), PadDevice(), Gamepad("xbox")
+    hardware = VirtualPad(model)
+    device = PadDevice()
+    pad = Gamepad("xbox")
 
     def actions():
         return [action for state in device.read(0) for action in pad.update(*state, 0, "sdl")]

@@ -11,7 +11,7 @@ from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from patience import wait_for
-from recording_bench import CONFIG, Bench, Sensors
+from recording_graph import CONFIG, NodeGraph, Sensors
 from tfp_core.bags.quality import assess_take
 from tfp_core.config import load_config
 from tfp_ros import qos
@@ -28,30 +28,30 @@ def test_trajectories_and_arrays_become_labels_and_their_absence_is_said(tmp_pat
         "arm": JointTrajectory(joint_names=CONFIG.robot.joints[:6], points=[point]),
         "hand": Float64MultiArray(data=TARGETS[6:]),
     }
-    bench = Bench(tmp_path, "other_commands")
+    graph = NodeGraph(tmp_path, "other_commands")
     try:
-        bench.start_recorder(task=str(task))
-        Sensors(bench)
-        wrong = bench.node.create_publisher(String, "hand", qos.RELIABLE)
-        bench.record_for(0.1)
-        answer = bench.call("recorder/save").message
+        graph.start_recorder(task=str(task))
+        Sensors(graph)
+        wrong = graph.node.create_publisher(String, "hand", qos.RELIABLE)
+        graph.record_for(0.1)
+        answer = graph.call("recorder/save").message
         assert "It has no commands" in answer and "arm: nobody publishes it" in answer
         assert "hand: is published as std_msgs/msg/String" in answer
-        bench.node.destroy_publisher(wrong)
+        graph.node.destroy_publisher(wrong)
 
-        publishers = {t: bench.node.create_publisher(type(sent[t]), t, qos.RELIABLE) for t in sent}
+        publishers = {t: graph.node.create_publisher(type(sent[t]), t, qos.RELIABLE) for t in sent}
 
         def command():
             for topic, publisher in publishers.items():
                 publisher.publish(sent[topic])
             time.sleep(0.03)
 
-        bench.in_background(command)
-        wait_for(lambda: all(bench.streams()[t].rate_hz for t in sent), "the commands")
-        path = bench.record_for(0.5)
-        assert not any(bench.streams()[topic].warnings for topic in sent)
-        assert bench.call("recorder/save").message.endswith("Saved as a success.")
+        graph.in_background(command)
+        wait_for(lambda: all(graph.streams()[t].rate_hz for t in sent), "the commands")
+        path = graph.record_for(0.5)
+        assert not any(graph.streams()[topic].warnings for topic in sent)
+        assert graph.call("recorder/save").message.endswith("Saved as a success.")
     finally:
-        bench.close()
+        graph.close()
     assert assess_take(path).topics["/arm"].type == "trajectory_msgs/msg/JointTrajectory"
     assert load_episode(path, load_config(task)).actions[-1] == pytest.approx(TARGETS)

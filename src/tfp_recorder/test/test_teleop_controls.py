@@ -7,67 +7,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driven_arm import DT_S, LB, RB, DrivenArm
+from tfp_core.arm import Kinematics
 from tfp_core.errors import TfpError
-from tfp_core.motion import Follower
-from tfp_driver.rig import rig_for
 from tfp_recorder.parameters import TeleopSettings
-from tfp_recorder.teleop.controls import make_control
 from tfp_recorder.teleop.gamepad import Gamepad
-from tfp_recorder.teleop.leader import LeaderPose, pose_from_joints
+from tfp_recorder.teleop.leader import LeaderPose, TopicLeader
 from tfp_sim import a1
 
-RIG = rig_for("sim")
-LIMITS = RIG.motion_limits()
-DT_S = 0.02
-LB, RB = 4, 5
-
-
-class Arm:
-    def __init__(self, start=a1.HOME, **options):
-        self.pad = Gamepad("xbox")
-        self.control = make_control(TeleopSettings(**options), RIG, self.pad)
-        self.follower = Follower(LIMITS, start, 0)
-        self.now_s, self.enabled, self.targets = 0.0, True, []
-
-    @property
-    def joints(self):
-        return self.follower.position
-
-    @property
-    def tool(self):
-        return a1.tool_position(self.joints)
-
-    def run(self, seconds, each_step=lambda: None):
-        for _ in range(round(seconds / DT_S)):
-            self.now_s += DT_S
-            each_step()
-            target = self.control.step(self.joints if self.enabled else None, DT_S, self.now_s)
-            if target is not None:
-                self.targets.append(target)
-                self.follower.track(a1.JOINT_NAMES, target)
-            self.follower.step(round(self.now_s * 1e9))
-
-    def press(self, key):
-        self.control.press(key, self.now_s)
-
-    def hold_pad(self, seconds, buttons=(), **axes):
-        order = ("left", "forward", "lt", "turn", "up", "rt", "cross_left", "cross_up")
-        state = [axes.get(name, 0.0) for name in order], [i in buttons for i in range(11)]
-        self.run(seconds, lambda: self.pad.update(*state, self.now_s))
-
-    def grip(self):
-        self.hold_pad(0.1)
-        self.hold_pad(0.1, [LB])
-        assert self.control.engaged
-
-    def lead(self, seconds, angles, opening=0.5):
-        pose = LeaderPose(np.zeros(6) + angles, opening)
-        self.run(seconds, lambda: self.control.move(pose, self.now_s))
+LIMITS = a1.A1.limits
 
 
 @pytest.mark.parametrize(("key", "axis"), [("w", 0), ("a", 1), ("r", 2)])
 def test_one_press_is_one_step(key, axis):
-    arm = Arm()
+    arm = DrivenArm()
     start = arm.tool
     arm.press(key)
     arm.run(1.5)
@@ -76,7 +29,8 @@ def test_one_press_is_one_step(key, axis):
 
 
 def test_a_held_key_moves_in_a_line_and_keeps_the_tool_s_direction():
-    arm, kinematics = Arm(), a1.Kinematics()
+    arm = DrivenArm()
+    kinematics = Kinematics(a1.A1)
     start, rotation = kinematics.tool_pose(arm.joints)
     arm.run(2, lambda: arm.press("a"))
     arm.run(1)
@@ -85,7 +39,7 @@ def test_a_held_key_moves_in_a_line_and_keeps_the_tool_s_direction():
 
 
 def test_a_burst_of_delayed_keys_is_worth_two_steps():
-    arm = Arm()
+    arm = DrivenArm()
     start = arm.tool
     for _ in range(200):
         arm.press("f")
@@ -94,7 +48,7 @@ def test_a_burst_of_delayed_keys_is_worth_two_steps():
 
 
 def test_keys_pressed_while_the_arm_is_locked_are_forgotten():
-    arm = Arm()
+    arm = DrivenArm()
     arm.enabled = False
     arm.run(0.1, lambda: arm.press("f"))
     arm.enabled = True
@@ -103,7 +57,7 @@ def test_keys_pressed_while_the_arm_is_locked_are_forgotten():
 
 
 def test_jogging_slides_along_the_table_and_stores_no_motion():
-    arm = Arm(teleop="gamepad")
+    arm = DrivenArm(teleop="gamepad")
     arm.grip()
     arm.hold_pad(4, [LB], up=-1)
     low = arm.tool
@@ -114,7 +68,7 @@ def test_jogging_slides_along_the_table_and_stores_no_motion():
 
 
 def test_jogging_leaves_the_folded_pose():
-    arm = Arm(np.zeros(7), teleop="gamepad")
+    arm = DrivenArm(np.zeros(7), teleop="gamepad")
     start = arm.tool
     arm.grip()
     arm.hold_pad(1, [LB], forward=1, up=1)
@@ -125,7 +79,7 @@ def test_jogging_leaves_the_folded_pose():
 
 
 def test_a_jog_does_not_run_away_from_an_arm_that_is_stuck():
-    arm = Arm()
+    arm = DrivenArm()
     arm.follower.track = lambda *_: None
     arm.run(3, lambda: arm.press("w"))
     assert 0.1 < np.abs(arm.targets[-1] - a1.HOME).max() <= 0.15
@@ -134,7 +88,7 @@ def test_a_jog_does_not_run_away_from_an_arm_that_is_stuck():
 @settings(max_examples=8)
 @given(st.lists(st.tuples(*[st.sampled_from([-1, 0, 1])] * 5, st.booleans()), max_size=4))
 def test_any_stick_movement_stays_within_the_limits(moves):
-    arm = Arm(teleop="gamepad", jog_speed_m_s=0.5, jog_turn_rad_s=2)
+    arm = DrivenArm(teleop="gamepad", jog_speed_m_s=0.5, jog_turn_rad_s=2)
     arm.grip()
     for left, forward, turn, up, grip, tilt in moves:
         sticks = {"left": left, "forward": forward, "turn": turn, "up": up, "cross_up": grip}
@@ -145,7 +99,7 @@ def test_any_stick_movement_stays_within_the_limits(moves):
 
 
 def test_the_gamepad_drives_only_while_the_dead_man_is_held():
-    arm = Arm(teleop="gamepad")
+    arm = DrivenArm(teleop="gamepad")
     arm.hold_pad(0.5, forward=1)
     assert not arm.targets
     arm.hold_pad(0.5, [LB], forward=0.1, left=math.nan)  # a stick at rest is never quite centred
@@ -158,7 +112,7 @@ def test_the_gamepad_drives_only_while_the_dead_man_is_held():
 
 @pytest.mark.parametrize("cause", ["unplugged", "locked"])
 def test_after_an_interruption_the_dead_man_must_be_pressed_afresh(cause):
-    arm = Arm(teleop="gamepad")
+    arm = DrivenArm(teleop="gamepad")
     arm.grip()
     arm.hold_pad(0.3, [LB], forward=1)
     if cause == "unplugged":
@@ -185,7 +139,7 @@ def test_buttons_act_once_and_the_risky_ones_not_while_driving():
 
 
 def test_the_gamepad_engages_only_with_its_sticks_centred():
-    arm = Arm(teleop="gamepad")
+    arm = DrivenArm(teleop="gamepad")
     arm.hold_pad(0.1)
     arm.hold_pad(0.5, [LB], up=1)  # as a resting trigger reads
     assert (arm.targets, arm.control.hint) == ([], "centre the sticks")
@@ -204,7 +158,8 @@ def test_the_gamepad_engages_only_with_its_sticks_centred():
     ],
 )
 def test_joy_from_a_pad_with_other_numbers_presses_nothing(layout, axes, buttons):
-    pad, state = Gamepad(layout), ([0.0] * axes, [i in (6, 7) for i in range(buttons)])
+    pad = Gamepad(layout)
+    state = ([0.0] * axes, [i in (6, 7) for i in range(buttons)])
     assert pad.update(*state, 0) == []
     assert not pad.connected(0)
     assert "gamepad_layout:=sdl" in pad.misfit(*state)
@@ -213,7 +168,7 @@ def test_joy_from_a_pad_with_other_numbers_presses_nothing(layout, axes, buttons
 @settings(max_examples=10)
 @given(st.lists(st.floats(-10, 10), min_size=6, max_size=6), st.floats(0, 1))
 def test_engaging_a_leader_in_any_pose_moves_nothing(angles, opening):
-    arm = Arm(teleop="leader")
+    arm = DrivenArm(teleop="leader")
     arm.lead(0.1, angles, opening)
     arm.press("c")
     arm.lead(0.2, angles, opening)
@@ -221,7 +176,7 @@ def test_engaging_a_leader_in_any_pose_moves_nothing(angles, opening):
 
 
 def engaged_leader(angles=0.0, opening=0.5):
-    arm = Arm(teleop="leader")
+    arm = DrivenArm(teleop="leader")
     arm.lead(0.1, angles, opening)
     arm.press("c")
     arm.lead(0.1, angles, opening)
@@ -262,7 +217,7 @@ def test_a_faulty_leader_holds_the_arm_until_the_clutch_is_engaged_again(fault):
 
 def test_letting_go_stops_an_arm_that_has_not_caught_up():
     arm = engaged_leader()
-    arm.run(0.8, lambda: arm.control.move(LeaderPose(np.zeros(6), 0.5), arm.now_s))
+    arm.run(0.8, lambda: arm.control.move(LeaderPose(np.zeros(6), (0.5,)), arm.now_s))
     arm.lead(0.1, 0.5)
     arm.press("c")
     arm.lead(1, 0.5)
@@ -270,7 +225,7 @@ def test_letting_go_stops_an_arm_that_has_not_caught_up():
 
 
 def test_a_held_key_is_a_dead_man():
-    arm = Arm(teleop="leader", deadman="key")
+    arm = DrivenArm(teleop="leader", deadman="key")
     for _ in range(20):
         arm.lead(0.04, 0)
         arm.press("c")
@@ -281,8 +236,18 @@ def test_a_held_key_is_a_dead_man():
 
 def test_any_joint_state_can_lead():
     positions = dict(zip("gfedcba", (1.5, 6, 5, 4, 3, 2, 1), strict=True))
-    pose = pose_from_joints(positions, "abcdefg", (1, -1, 1, 1, 1, 1), (2, 0))
-    assert (pose.angles.tolist(), pose.opening) == ([1, -2, 3, 4, 5, 6], 0.25)
-    assert pose_from_joints(positions, "abcdef", [1] * 6, (0, 1)).opening is None
+
+    def pose(**options):
+        return TopicLeader(a1.A1, TeleopSettings(**options)).pose(positions)
+
+    led = pose(
+        leader_joints="a,b,c,d,e,f,g", leader_signs="1,-1,1,1,1,1", leader_gripper_range="2,0"
+    )
+    assert (led.angles.tolist(), led.openings) == ([1, -2, 3, 4, 5, 6], (0.25,))
+    assert pose(leader_joints="a,b,c,d,e,f").openings == ()
     with pytest.raises(TfpError, match=r"for x \(found: g, f.*leader_joints"):
-        pose_from_joints(positions, "abcdex", [1] * 6, (0, 1))
+        pose(leader_joints="a,b,c,d,e,x")
+    with pytest.raises(TfpError, match="leader_joints has 5 names"):
+        pose(leader_joints="a,b,c,d,e")
+    with pytest.raises(TfpError, match="leader_signs needs 6 values"):
+        pose(leader_signs="1,-1")

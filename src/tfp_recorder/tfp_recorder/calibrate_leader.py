@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, suggest
 from tfp_core.paths import expand_home
 from tfp_recorder.parameters import DEFAULT_CALIBRATION
 from tfp_recorder.teleop.calibration import (
@@ -20,16 +20,43 @@ from tfp_recorder.teleop.calibration import (
 )
 from tfp_recorder.teleop.feetech import ServoBus
 
-# From the A1's folded pose, and whether that move is the A1 joint's positive direction.
-MOVES = (
-    ("Turn the base to the left (anticlockwise from above)", 1),
-    ("Raise the upper arm at the shoulder", 1),
-    ("Raise the forearm at the elbow", -1),
-    ("Roll the forearm clockwise, seen from behind", 1),
-    ("Swing the gripper to the left at the wrist", 1),
-    ("Roll the gripper clockwise, seen from behind", 1),
-)
-_SERVOS = len(MOVES) + 1
+
+class Procedure(NamedTuple):
+    """How to measure one kind of leader."""
+
+    ids: str  # as the servos are usually numbered
+    start: str  # how to stand the leader at the arm's zero pose
+    moves: tuple[tuple[str, int], ...]  # each with 1 if that is the joint's positive direction
+    task: str  # a simulated task on which to try it
+
+
+PROCEDURES = {
+    "a1": Procedure(
+        ids="0,1,2,3,4,5,6",
+        start="fold the leader, with the gripper pointing forward",
+        moves=(
+            ("Turn the base to the left (anticlockwise from above)", 1),
+            ("Raise the upper arm at the shoulder", 1),
+            ("Raise the forearm at the elbow", -1),
+            ("Roll the forearm clockwise, seen from behind", 1),
+            ("Swing the gripper to the left at the wrist", 1),
+            ("Roll the gripper clockwise, seen from behind", 1),
+        ),
+        task="tea_steeping",
+    ),
+    "so101": Procedure(
+        ids="1,2,3,4,5,6",
+        start="stand the upper arm upright, with the forearm and the gripper pointing forward",
+        moves=(
+            ("Turn the base to the left (anticlockwise from above)", -1),
+            ("Lean the upper arm forward at the shoulder", 1),
+            ("Raise the forearm at the elbow", -1),
+            ("Raise the gripper at the wrist", -1),
+            ("Roll the gripper clockwise, seen from behind", -1),
+        ),
+        task="tea_steeping_so101",
+    ),
+}
 
 
 def _wait(instruction: str) -> None:
@@ -60,13 +87,15 @@ def _measure(
             )
 
 
-def calibrate(bus: ServoBus, port: str, wait: Callable[[str], None] = _wait) -> LeaderCalibration:
+def calibrate(
+    bus: ServoBus, port: str, procedure: Procedure, wait: Callable[[str], None] = _wait
+) -> LeaderCalibration:
     signs = []
-    for index, (move, direction) in enumerate(MOVES):
-        first = f"Joint {index + 1}: fold the leader, with the gripper pointing forward"
+    for index, (move, direction) in enumerate(procedure.moves):
+        first = f"Joint {index + 1}: {procedure.start}"
         before, after = _measure(bus, index, first, f"  {move} by about 45 degrees", wait)
         signs.append(direction if counts_between(before, after) > 0 else -direction)
-    closed, opened = _measure(bus, len(MOVES), "Gripper: close it", "  Open it fully", wait)
+    closed, opened = _measure(bus, len(signs), "Gripper: close it", "  Open it fully", wait)
     return LeaderCalibration.model_validate(
         {
             "port": port,
@@ -78,27 +107,39 @@ def calibrate(bus: ServoBus, port: str, wait: Callable[[str], None] = _wait) -> 
     )
 
 
-def _parse_ids(text: str) -> list[int]:
+def _parse_ids(text: str, procedure: Procedure) -> list[int]:
+    servos = len(procedure.moves) + 1
     with contextlib.suppress(ValueError):
         ids = [int(part) for part in text.split(",")]
-        if len(set(ids)) == len(ids) == _SERVOS and all(0 <= servo <= 252 for servo in ids):
+        if len(set(ids)) == len(ids) == servos and all(0 <= servo <= 252 for servo in ids):
             return ids
-    raise TfpError(f"--ids {text}: give seven different IDs from 0 to 252, such as 1,2,3,4,5,6,7.")
+    raise TfpError(
+        f"--ids {text}: give {servos} different IDs from 0 to 252, such as {procedure.ids}, "
+        "or another --arm."
+    )
 
 
 def command(
     port: Annotated[str, typer.Argument(help="The leader's port, best from /dev/serial/by-id/.")],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path(DEFAULT_CALIBRATION),
-    ids: Annotated[str, typer.Option(help="Servo IDs: joints 1 to 6, gripper.")] = "0,1,2,3,4,5,6",
+    ids: Annotated[
+        str, typer.Option(help="Servo IDs from base to gripper. Default: 0 to 6; so101: 1 to 6.")
+    ] = "",
     force: Annotated[bool, typer.Option(help="Replace an earlier calibration.")] = False,
+    arm: Annotated[str, typer.Option(help="The arm that it leads: a1 or so101.")] = "a1",
 ) -> None:
-    """Measure a Feetech leader arm's joint directions and gripper travel. The A1 does not move."""
+    """Measure a Feetech leader arm's joint directions and gripper travel. No robot moves."""
+    if arm not in PROCEDURES:
+        raise TfpError(f"--arm {arm}: no leader is known for it. {suggest(arm, PROCEDURES)}")
+    procedure = PROCEDURES[arm]
     out = expand_home(out)
     if out.exists() and not force:
         raise TfpError(f"{out}: already exists. Pass --force to replace it, or another --out.")
-    with contextlib.closing(ServoBus(port, _parse_ids(ids))) as bus:
+    with contextlib.closing(ServoBus(port, _parse_ids(ids or procedure.ids, procedure))) as bus:
         out.parent.mkdir(parents=True, exist_ok=True)
-        calibration = calibrate(bus, port)
+        calibration = calibrate(bus, port, procedure)
     save_calibration(calibration, out)
-    print(f"Wrote {out}. Try it on the simulated arm: tfp run record teleop:=leader", end="")
-    print("" if out == expand_home(DEFAULT_CALIBRATION) else f" leader_calibration:={out}")
+    trial = f"tfp run record task:={procedure.task} teleop:=leader"
+    if out != expand_home(DEFAULT_CALIBRATION):
+        trial += f" leader_calibration:={out}"
+    print(f"Wrote {out}. Try it on the simulated arm: {trial}")

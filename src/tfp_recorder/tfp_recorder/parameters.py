@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -18,7 +19,8 @@ _TOPIC = r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$"
 def _split(value: Any) -> Any:
     """Launch arguments are text, so a list may come as `a,b,c` or `[a, b, c]`."""
     if isinstance(value, str):
-        return [part.strip(" '\"") for part in value.strip("[]() ").split(",")]
+        text = value.strip("[]() ")
+        return [part.strip(" '\"") for part in text.split(",")] if text else []
     return value
 
 
@@ -70,7 +72,7 @@ class TeleopSettings(Section):
         0.15, description="The tool's top jogging speed."
     )
     jog_turn_rad_s: Annotated[float, Within(0.01, 2, "radians per second")] = Field(
-        0.8, description="The tool's top turning speed."
+        0.8, description="The top turning speed of the tool, or of a single joint."
     )
     gamepad_device: str = Field(
         "", description="The pad to read while nothing publishes `joy`. Default: the first found."
@@ -92,23 +94,26 @@ class TeleopSettings(Section):
         "leader/joint_states", pattern=_TOPIC, description="The JointState for `teleop:=topic`."
     )
     leader_joints: Annotated[tuple[str, ...], _Listed] = Field(
-        (*(f"arm_joint{number}" for number in range(1, 7)), "gripper"),
-        min_length=6,
-        max_length=7,
-        description="That topic's names for joints 1 to 6 and, if it has one, the gripper.",
+        (),
+        description="That topic's names for the arm's joints and then, if it has them, for the "
+        "grippers. Default: the arm's own.",
     )
     leader_signs: Annotated[tuple[float, ...], _Listed] = Field(
-        (1.0,) * 6, description="1 or -1 for each of that topic's six joints."
+        (), description="1 or -1 for each of that topic's joints but the grippers. Default: all 1."
     )
-    leader_gripper_range: Annotated[tuple[float, float], _Listed] = Field(
-        (0.0, 0.06), description="That topic's gripper position when closed, and when open."
+    leader_gripper_range: Annotated[tuple[float, ...], _Listed] = Field(
+        (),
+        description="That topic's gripper position when closed, and when open; two pairs if its "
+        "two grippers differ. Default: the arm's own.",
     )
 
     @model_validator(mode="after")
     def _leader_is_usable(self) -> TeleopSettings:
-        if [abs(sign) for sign in self.leader_signs] != [1] * 6:
-            raise ValueError("leader_signs must be six values, each 1 or -1")
-        if self.leader_gripper_range[0] == self.leader_gripper_range[1]:
+        if any(abs(sign) != 1 for sign in self.leader_signs):
+            raise ValueError("each of leader_signs must be 1 or -1")
+        closed = self.leader_gripper_range[::2]
+        opened = self.leader_gripper_range[1::2]
+        if len(closed) != len(opened) or any(map(operator.eq, closed, opened)):
             raise ValueError("leader_gripper_range needs different closed and open positions")
         return self
 
@@ -116,5 +121,5 @@ class TeleopSettings(Section):
 class TeleopParameters(TeleopSettings):
     """Parameters of the teleoperation node."""
 
-    robot: Literal["sim", "a1"] = Field("sim", description="The same as the driver's.")
-    rig: str = Field("", description="The driver's rig file, whose limits bound the targets.")
+    robot: str = Field("sim", description="Accepted, but the arm is read from `driver/arm`.")
+    rig: str = Field("", description="Accepted, but the limits are read from `driver/arm`.")

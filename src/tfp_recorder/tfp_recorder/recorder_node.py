@@ -159,7 +159,8 @@ class RecorderNode(Node):
     def _receive(self) -> None:
         arrivals = self._inbox.drain()
         self._recorder.receive(arrivals)
-        now_s, take = time.monotonic(), self._recorder.take
+        now_s = time.monotonic()
+        take = self._recorder.take
         for arrival in arrivals:
             self._health.add(arrival, now_s)
             if arrival.topic == "sim/outcome":
@@ -169,7 +170,8 @@ class RecorderNode(Node):
                 _note_event(take, deserialize_message(arrival.data, EpisodeEvent))
 
     def _describe_scene(self) -> None:
-        take, outcome = self._recorder.take, self._outcome
+        take = self._recorder.take
+        outcome = self._outcome
         if take is None or outcome is None:
             return
         reset_ns = stamp_ns(outcome.reset_stamp)
@@ -180,8 +182,10 @@ class RecorderNode(Node):
         take.details.update(seed=outcome.seed, quantities_s=measured)
 
     def _publish_status(self) -> None:
-        recorder, now_ns = self._recorder, self.get_clock().now().nanoseconds
-        take, reports = recorder.take, self._health.report(time.monotonic())
+        recorder = self._recorder
+        now_ns = self.get_clock().now().nanoseconds
+        take = recorder.take
+        reports = self._health.report(time.monotonic())
         problem = recorder.problem
         if take is not None:
             lost = take.writer.lost

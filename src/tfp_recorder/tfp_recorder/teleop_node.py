@@ -7,22 +7,24 @@ import sys
 import time
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import String
 
+from tfp_core.arm import ARM_TOPIC, arm_from_json
 from tfp_core.errors import TfpError
-from tfp_core.sensing.joints import gather_joints, named_positions
+from tfp_core.sensing.joints import named_positions
 from tfp_core.sensing.stamps import to_s
-from tfp_driver.rig import rig_for
 from tfp_msgs.msg import ArmStatus
 from tfp_recorder.parameters import TeleopParameters
 from tfp_recorder.teleop.calibration import load_calibration
-from tfp_recorder.teleop.controls import Joints, KeyboardControl, LeaderControl, make_control
-from tfp_recorder.teleop.gamepad import Gamepad
-from tfp_recorder.teleop.leader import pose_from_joints
+from tfp_recorder.teleop.controls import Joints, LeaderControl, make_control
+from tfp_recorder.teleop.gamepad import ACTION_KEYS, Gamepad
+from tfp_recorder.teleop.leader import TopicLeader
 from tfp_recorder.teleop.pad_device import PadDevice
+from tfp_recorder.teleop.readout import Readout
 from tfp_recorder.teleop.servo_leader import ServoLeader
 from tfp_ros import qos
 from tfp_ros.convert import to_header, to_joint_state
@@ -30,7 +32,6 @@ from tfp_ros.inbox import Inbox
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import run_node, steady_timer
 from tfp_ros.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, to_status
-from tfp_sim import a1
 
 _PERIOD_S = 0.02
 _STATUS_PERIOD_S = 0.1
@@ -41,6 +42,25 @@ _JOY_SILENCE_S = 1.0
 _READY = (ArmStatus.HOLDING, ArmStatus.FOLLOWING)
 
 
+class _Driven:
+    """Everything that depends on which arm the driver has announced."""
+
+    def __init__(
+        self, text: str, settings: TeleopParameters, pad: Gamepad, servos: ServoLeader | None
+    ) -> None:
+        arm, workspace = arm_from_json(text)
+        if servos and "prismatic" in arm.kinds[: arm.dof]:
+            raise TfpError("A leader's servos turn, but this arm has a sliding joint. Jog it.")
+        self.joint_names = arm.joint_names
+        self.control = make_control(
+            settings, arm, workspace, pad, servos.angles if servos else None
+        )
+        self.topic_leader = TopicLeader(arm, settings) if settings.teleop == "topic" else None
+        self.readout = Readout(arm)
+        self.commanded: Joints | None = None
+        self.commanded_s = -math.inf
+
+
 class TeleopNode(Node):
     """Commands only while the operator is engaged and the driver is enabled."""
 
@@ -48,15 +68,17 @@ class TeleopNode(Node):
         super().__init__("teleop")
         settings = self._settings = declare_parameters(self, TeleopParameters)
         self._pad = Gamepad(settings.gamepad_layout)
-        self._control = make_control(settings, rig_for(settings.robot, settings.rig), self._pad)
+        self._driven: _Driven | None = None
         self._device: PadDevice | None = None
         self._servos: ServoLeader | None = None
-        self._commanded: Joints | None = None
-        self._commanded_s = self._joy_s = -math.inf
-        self._ready, self._last_ns, self._topic_problem = False, 0, ""
+        self._ready = False
+        self._last_ns = 0
+        self._joy_s = -math.inf
         self._joy_problem = ""
+        self._topic_problem = ""
 
         self._inbox = Inbox(self)
+        self._inbox.add(ARM_TOPIC, String, 1, latched=True)
         self._inbox.add("joint_commands", JointState, 1)
         self._inbox.add("arm_status", ArmStatus, 20, latched=True)
         self._inbox.add(TELEOP_KEYS, String, 50)
@@ -75,7 +97,8 @@ class TeleopNode(Node):
         steady_timer(self, 1.0, self._inbox.refresh)
 
     def _tick(self) -> None:
-        now_s, interrupted = time.monotonic(), False
+        now_s = time.monotonic()
+        interrupted = False
         for topic, message in self._inbox.messages():
             self._hear(topic, message, now_s)
             # However briefly the driver was locked, the operator must engage again.
@@ -83,80 +106,89 @@ class TeleopNode(Node):
         # A pad may be both a device and a topic. The topic wins, so that no press counts twice.
         for axes, buttons in self._device.read(now_s) if self._device else ():
             if now_s - self._joy_s > _JOY_SILENCE_S:
-                self._press(self._pad.update(axes, buttons, now_s, "sdl"))
-        if self._servos and (pose := self._servos.take()):
-            self._control.move(pose, now_s)
-
+                self._act(self._pad.update(axes, buttons, now_s, "sdl"), now_s)
         now_ns = self.get_clock().now().nanoseconds
         dt_s = min(max(to_s(now_ns - self._last_ns), 0.0), _MAX_STEP_S)
         self._last_ns = now_ns
-        usable = self._can_drive(now_s) and not interrupted
-        target = self._control.step(self._commanded if usable else None, dt_s, now_s)
+        if (driven := self._driven) is None:
+            return
+        if self._servos and (pose := self._servos.take()):
+            driven.control.move(pose, now_s)
+        usable = self._can_drive(driven, now_s) and not interrupted
+        target = driven.control.step(driven.commanded if usable else None, dt_s, now_s)
         if target is not None:
-            self._commands.publish(to_joint_state(now_ns, a1.JOINT_NAMES, target))
+            self._commands.publish(to_joint_state(now_ns, driven.joint_names, target))
 
-    def _can_drive(self, now_s: float) -> bool:
-        return self._ready and now_s - self._commanded_s <= _DRIVER_SILENCE_S
+    def _can_drive(self, driven: _Driven, now_s: float) -> bool:
+        return self._ready and now_s - driven.commanded_s <= _DRIVER_SILENCE_S
 
     def _hear(self, topic: str, message: Any, now_s: float) -> None:
-        if topic == "joint_commands":
-            self._commanded = gather_joints(a1.JOINT_NAMES, {topic: message})
-            self._commanded_s = now_s
+        if topic == ARM_TOPIC:
+            self._driven = _Driven(message.data, self._settings, self._pad, self._servos)
         elif topic == "arm_status":
             self._ready = message.enabled and message.state in _READY
-        elif topic == TELEOP_KEYS:
-            self._control.press(message.data, now_s)
         elif topic == "joy":
             self._hear_joy(message, now_s)
-        else:
-            self._hear_leader(message, now_s)
+        elif (driven := self._driven) is None:
+            return
+        elif topic == "joint_commands":
+            positions = named_positions(message)
+            if all(name in positions for name in driven.joint_names):
+                driven.commanded = np.array([positions[name] for name in driven.joint_names])
+                driven.commanded_s = now_s
+        elif topic == TELEOP_KEYS:
+            driven.control.press(message.data, now_s)
+        elif driven.topic_leader is not None:
+            try:
+                driven.control.move(driven.topic_leader.pose(named_positions(message)), now_s)
+                self._topic_problem = ""
+            except TfpError as error:
+                self._topic_problem = f"{topic}: {error}"
 
     def _hear_joy(self, message: Joy, now_s: float) -> None:
         self._joy_problem = self._pad.misfit(message.axes, message.buttons)
         if not self._joy_problem:
             self._joy_s = now_s
-            self._press(self._pad.update(message.axes, message.buttons, now_s))
+            self._act(self._pad.update(message.axes, message.buttons, now_s), now_s)
 
-    def _press(self, actions: list[str]) -> None:
+    def _act(self, actions: list[str], now_s: float) -> None:
         for action in actions:
-            self._buttons.publish(String(data=action))
-
-    def _hear_leader(self, message: JointState, now_s: float) -> None:
-        settings = self._settings
-        try:
-            pose = pose_from_joints(
-                named_positions(message),
-                settings.leader_joints,
-                settings.leader_signs,
-                settings.leader_gripper_range,
-            )
-        except TfpError as error:
-            self._topic_problem = f"{settings.leader_topic}: {error}"
-        else:
-            self._topic_problem = ""
-            self._control.move(pose, now_s)
+            if action not in ACTION_KEYS:
+                self._buttons.publish(String(data=action))
+            elif self._driven is not None:
+                self._driven.control.press(ACTION_KEYS[action], now_s)
 
     def _problem(self, now_s: float) -> str:
+        if self._driven is None:
+            return self._inbox.explain_silence(ARM_TOPIC)
         if self._device and not self._pad.connected(now_s):
             return self._joy_problem or f"No gamepad. {self._device.problem}"
-        if isinstance(self._control, LeaderControl) and not self._control.connected(now_s):
+        control = self._driven.control
+        if isinstance(control, LeaderControl) and not control.connected(now_s):
             if self._servos:
                 return f"No leader. {self._servos.problem}"
             return self._topic_problem or self._inbox.explain_silence(self._settings.leader_topic)
         return ""
 
     def _publish_status(self) -> None:
-        now_s, control = time.monotonic(), self._control
+        now_s = time.monotonic()
         problem = self._problem(now_s)
-        state = "driving" if control.engaged else "ready" if self._can_drive(now_s) else "waiting"
-        values = {"device": self._settings.teleop, "state": state, "hint": control.hint}
-        values["problem"] = problem
-        if isinstance(control, KeyboardControl):
-            values["speed_m_s"] = f"{control.keys.speed * self._settings.jog_speed_m_s:.3f}"
-        if self._commanded is not None:
-            values["tool_m"] = " ".join(f"{x:.3f}" for x in a1.tool_position(self._commanded))
-            values["gripper_m"] = f"{self._commanded[-1]:.4f}"
-        status = to_status(self.get_name(), problem or state, values, ok=not problem)
+        values = {
+            "device": self._settings.teleop,
+            "state": "waiting",
+            "hint": "",
+            "problem": problem,
+        }
+        if (driven := self._driven) is not None:
+            control = driven.control
+            if control.engaged:
+                values["state"] = "driving"
+            elif self._can_drive(driven, now_s):
+                values["state"] = "ready"
+            values |= {"hint": control.hint, **control.status()}
+            if driven.commanded is not None:
+                values |= driven.readout.values(control, driven.commanded)
+        status = to_status(self.get_name(), problem or values["state"], values, ok=not problem)
         self._status.publish(DiagnosticArray(header=to_header(self._last_ns), status=[status]))
 
     def destroy_node(self) -> None:

@@ -37,7 +37,8 @@ def test_every_terminal_signal_lets_a_node_finish(number):
 def test_keys_are_named_and_the_terminal_is_given_back():
     terminal, device = pty.openpty()
     before = termios.tcgetattr(device)
-    keys, pressed = Keys(os.ttyname(device)), []
+    keys = Keys(os.ttyname(device))
+    pressed = []
     assert not termios.tcgetattr(device)[tty.IFLAG] & termios.IXON
     os.write(terminal, b"a \x1b[D\n")
     while "enter" not in pressed:

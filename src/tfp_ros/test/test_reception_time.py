@@ -4,7 +4,8 @@ import pytest
 
 from tfp_ros.inbox import reception_ns
 
-SINCE, NOW = 1000, 2000
+SINCE = 1000
+NOW = 2000
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,10 @@ class _Feed:
     def __init__(
         self, node: Node, topic: str, message_type: type, qos: QoSProfile, count_losses: bool
     ) -> None:
-        self._node, self._topic, self.message_type, self.qos = node, topic, message_type, qos
+        self._node = node
+        self._topic = topic
+        self.message_type = message_type
+        self.qos = qos
         self._count_losses = count_losses
         self._group = _Polled()
         self._last_sent_ns = 0
@@ -103,7 +106,8 @@ class _Feed:
     def take(self) -> list[tuple[int, bytes, int]]:
         """Waiting messages: the wall clock at reception, the data, and how many went missing."""
         batch: list[tuple[bytes, Any]] = []
-        since_ns, self._emptied_ns = self._emptied_ns, time.time_ns()
+        since_ns = self._emptied_ns
+        self._emptied_ns = time.time_ns()
         with self._subscription.handle:
             # Bounded, so that a publisher which is faster than this loop cannot hold it for ever.
             while len(batch) < self.qos.depth:

@@ -34,7 +34,8 @@ class Keys:
         if device == "/dev/tty" and os.tcgetpgrp(fd) != os.getpgrp():
             os.close(fd)
             return
-        self._fd, self._saved = fd, termios.tcgetattr(fd)
+        self._fd = fd
+        self._saved = termios.tcgetattr(fd)
         self._saved[tty.LFLAG] |= termios.ICANON | termios.ECHO  # another node may hold it now
         self._saved[tty.IFLAG] |= termios.IXON
         termios.tcflush(fd, termios.TCIFLUSH)  # keys typed earlier answer nothing

@@ -76,7 +76,10 @@ class Stream:
         depth: int = 5,
     ) -> None:
         self.topic = topic
-        self._node, self._type, self._callback, self._depth = node, message_type, callback, depth
+        self._node = node
+        self._type = message_type
+        self._callback = callback
+        self._depth = depth
         self.reliability = publisher_reliability(node, topic) or ReliabilityPolicy.RELIABLE
         self._subscription = self._subscribe()
 

@@ -26,9 +26,11 @@ class EchoNode(Node):
     def __init__(self, checkpoint: str) -> None:
         super().__init__("echo")
         config = read_info(checkpoint).config
-        joints, horizon = config.robot.joints, config.model.horizon
+        joints = config.robot.joints
+        horizon = config.model.horizon
         blank = Chunk(0, np.arange(horizon), joints, np.zeros((horizon, len(joints))))
-        self._chunk, self._period_s = chunk_message(blank), config.observation.query_period_s
+        self._chunk = chunk_message(blank)
+        self._period_s = config.observation.query_period_s
         self._stamps_ns = {camera.topic: 0 for camera in config.cameras}
         self._due_ns = 1
         self._chunks = self.create_publisher(ActionChunk, "action_chunk", qos.RELIABLE)

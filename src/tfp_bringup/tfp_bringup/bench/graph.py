@@ -36,7 +36,9 @@ from tfp_training.bench.timing import Figures, medians_s
 from tfp_training.data.episode import Episode
 
 _IMAGE_SIZE = (640, 480)
-_ROUNDS, _POLICY_S, _ECHO_S = 3, 3.5, 2.0
+_ROUNDS = 3
+_POLICY_S = 3.5
+_ECHO_S = 2.0
 _TIMEOUT_S = 120.0
 
 
@@ -48,7 +50,8 @@ def _cpu_s(pid: int) -> float:
 @contextmanager
 def _graph(checkpoint: Checkpoint, device: str, threads: int) -> Iterator[tuple[Caller, int]]:
     """The policy node under `policy/` and the echo under `echo/`. Yields a caller and a pid."""
-    namespace, path = f"/tfp_bench_{os.getpid()}", str(checkpoint.path)
+    namespace = f"/tfp_bench_{os.getpid()}"
+    path = str(checkpoint.path)
     settings = {"checkpoint": path, "device": device, "threads": threads}
     # The graph is isolated, and only the benchmark subscribes to the chunks.
     spec = NodeSpec(
@@ -67,21 +70,25 @@ def _graph(checkpoint: Checkpoint, device: str, threads: int) -> Iterator[tuple[
             stack.callback(child.terminate)
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.try_shutdown)
-        node, spinner = rclpy.create_node("bench", namespace=namespace), Spinner()
+        node = rclpy.create_node("bench", namespace=namespace)
+        spinner = Spinner()
         stack.callback(node.destroy_node)
         spinner.executor.add_node(node)
         yield Caller(node, spinner, _TIMEOUT_S), child.pid
 
 
 def measure_graph(checkpoint: Checkpoint, episode: Episode, device: str, threads: int) -> Figures:
-    config, seen = checkpoint.info.config, episode.observation(0)
+    config = checkpoint.info.config
+    seen = episode.observation(0)
     pictures = {
         name: np.asarray(cv2.resize(rgb, _IMAGE_SIZE), np.uint8)
         for name, rgb in seen.images.items()
     }
     runtime = make_runtime(checkpoint, device=device, threads=threads)
     query = endless_queries(Runner(checkpoint, runtime=runtime), episode)
-    received, cpu_s, parts_s = 0, 0.0, []
+    received = 0
+    cpu_s = 0.0
+    parts_s = []
 
     def resize() -> None:
         for camera in config.cameras:

@@ -18,7 +18,8 @@ from tfp_msgs.msg import ActionChunk
 from tfp_ros import qos
 from tfp_ros.streams import message_types
 
-_CAMERA_HZ, _JOINTS_HZ = 30, 200
+_CAMERA_HZ = 30
+_JOINTS_HZ = 200
 
 
 class Sensors:
@@ -34,7 +35,9 @@ class Sensors:
     ) -> None:
         self.latencies_s: list[float] = []
         self.frames_sent = 0
-        self._config, self._pictures, self._state = config, pictures, state
+        self._config = config
+        self._pictures = pictures
+        self._state = state
         self._sent_s: dict[int, float] = {}
         self._publishers = {
             topic: node.create_publisher(kind, f"{prefix}/{topic}", qos.RELIABLE)
@@ -50,14 +53,16 @@ class Sensors:
         return all(publisher.get_subscription_count() for publisher in self._publishers.values())
 
     def _send_joints(self) -> None:
-        topics, joints = self._config.robot.state_topics, self._config.robot.joints
+        topics = self._config.robot.state_topics
+        joints = self._config.robot.joints
         for index, topic in enumerate(topics):
             share = slice(index, None, len(topics))
             message = encode_joint_state(time.time_ns(), joints[share], self._state[share])
             self._publishers[topic].publish(message)
 
     def _send_frames(self) -> None:
-        stamp_ns, frames = time.time_ns(), {}
+        stamp_ns = time.time_ns()
+        frames = {}
         for camera in self._config.cameras:
             rgb = self._pictures[camera.name]
             frames[camera.topic] = (

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from rclpy.node import Node
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from tfp_bringup.caller import Caller, say
+from tfp_core.arm import ARM_TOPIC, arm_from_json
 from tfp_msgs.msg import ArmStatus
 from tfp_ros import qos
 from tfp_ros.keys import Keys
 from tfp_ros.process import Spinner, steady_timer
+from tfp_ros.status import values_of
 
 STOP_KEY = "space"
 _KEY_PERIOD_S = 0.02
@@ -23,7 +26,8 @@ class Controls(Caller):
     def __init__(self, node: Node, spinner: Spinner, timeout_s: float, keys: Keys) -> None:
         super().__init__(node, spinner, timeout_s)
         self.has_terminal = keys.available
-        self.arm: ArmStatus | None = None
+        self.status: ArmStatus | None = None
+        self.has_home: bool | None = None  # unknown until the driver has described its arm
         self.pressed: list[str] = []
         self.stops = 0
         self._keys = keys
@@ -32,16 +36,21 @@ class Controls(Caller):
         self.client("driver/home")
         for verb in ("start", "save", "save_failure", "discard"):
             self.client(f"recorder/{verb}")
-        node.create_subscription(ArmStatus, "arm_status", self._hear_driver, qos.LATCHED)
+        node.create_subscription(ArmStatus, "arm_status", self._hear_status, qos.LATCHED)
+        node.create_subscription(String, ARM_TOPIC, self._hear_arm, qos.LATCHED)
         if keys.available:
             steady_timer(node, _KEY_PERIOD_S, self._read_keys)
 
-    def _hear_driver(self, status: ArmStatus) -> None:
-        self.arm = status
+    def _hear_status(self, status: ArmStatus) -> None:
+        self.status = status
 
-    def arm_value(self, key: str) -> str:
+    def _hear_arm(self, description: String) -> None:
+        arm, _ = arm_from_json(description.data)
+        self.has_home = arm.home is not None
+
+    def status_value(self, key: str) -> str:
         """One of the further details in the driver's last status, or nothing."""
-        return next((v.value for v in self.arm.values if v.key == key), "") if self.arm else ""
+        return values_of(self.status).get(key, "") if self.status else ""
 
     def _read_keys(self) -> None:
         for key in self._keys.read():

@@ -8,6 +8,7 @@ from typing import Protocol
 from tfp_bringup.caller import Refused, say
 from tfp_bringup.trials.controls import Controls
 from tfp_bringup.trials.results import Verdict
+from tfp_core.arm import ARM_TOPIC
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_msgs.action import RunEpisode
@@ -36,7 +37,9 @@ class SimulatorReferee:
     """A new scene for every round, and the verdict of its geometry."""
 
     def __init__(self, controls: Controls, first_seed: int, autostart: bool) -> None:
-        self._controls, self._first_seed, self._autostart = controls, first_seed, autostart
+        self._controls = controls
+        self._first_seed = first_seed
+        self._autostart = autostart
         self._outcome: SimOutcome | None = None
         self._reset_ns = -1
         controls.client("sim/reset", ResetSim)
@@ -56,8 +59,10 @@ class SimulatorReferee:
 
     def prepare(self, round_: int, title: str) -> None:
         controls = self._controls
-        controls.wait(lambda: controls.arm and not controls.arm_value("not_ready"), "the simulator")
-        if controls.arm and not controls.arm.simulated:
+        controls.wait(
+            lambda: controls.status and not controls.status_value("not_ready"), "the simulator"
+        )
+        if controls.status and not controls.status.simulated:
             raise TfpError("A real arm's driver is in this ROS domain. Change TFP_SIM_DOMAIN_ID.")
         self._reset(self._first_seed + round_)
         if not self._autostart:
@@ -89,7 +94,7 @@ def require_terminal(controls: Controls) -> None:
             "A real arm needs a terminal, for the stop key. Launch in the foreground of one "
             "(ssh -t, docker run -it)."
         )
-    say("SPACE stops the arm at any time. Ctrl-C holds it and offers to park.")
+    say("SPACE stops the arm at any time. Ctrl-C holds it, and offers to park if it can.")
 
 
 class OperatorReferee:
@@ -99,41 +104,70 @@ class OperatorReferee:
         require_terminal(controls)
         self._controls = controls
 
-    def _home(self) -> None:
-        controls, stops = self._controls, self._controls.stops
+    def _enable(self) -> None:
+        controls = self._controls
+        stops = controls.stops
         controls.enable()
         if controls.stops != stops:  # pressed while the enable was under way
             controls.enable(False)
             raise Refused("Stopped.")
-        controls.call("driver/home")
-        # Services and topics are not ordered, so only a later status can tell how homing went.
+
+    def _await_status(self) -> None:
+        """Services and topics are not ordered, so only a later status tells how a call went."""
+        controls = self._controls
         asked_ns = controls.node.get_clock().now().nanoseconds
         controls.wait(
-            lambda: controls.arm and stamp_ns(controls.arm.header.stamp) > asked_ns, "arm_status"
+            lambda: controls.status and stamp_ns(controls.status.header.stamp) > asked_ns,
+            "arm_status",
         )
-        controls.wait(lambda: controls.arm and controls.arm.state != ArmStatus.HOMING)
-        self._require_ready()
+
+    def _home(self) -> None:
+        controls = self._controls
+        self._enable()
+        controls.call("driver/home")
+        self._await_status()
+        controls.wait(lambda: controls.status and controls.status.state != ArmStatus.HOMING)
 
     def _require_ready(self) -> None:
-        arm = self._controls.arm
-        if arm is None or not arm.enabled or self._controls.arm_value("pose") != "home":
-            raise Refused(f"The arm is not enabled at home: {arm.reason if arm else 'no status'}")
+        controls = self._controls
+        status = controls.status
+        in_place = not controls.has_home or controls.status_value("pose") == "home"
+        if status is None or not status.enabled or not in_place:
+            wanted = "enabled at home" if controls.has_home else "enabled"
+            raise Refused(f"The arm is not {wanted}: {status.reason if status else 'no status'}")
 
-    def prepare(self, round_: int, title: str) -> None:
-        while True:
-            self._controls.ask(
+    def _go_to_start(self, title: str) -> None:
+        controls = self._controls
+        if controls.has_home:
+            controls.ask(
                 f"{title}: empty the gripper if it could drop something, stand clear, "
                 "then press Enter to home the arm.",
                 ["enter"],
             )
+            self._home()
+        else:
+            controls.enable(False)  # so that the robot's own controls can move it
+            controls.ask(
+                f"{title}: the rig has no home pose, so move the arm to where the takes began, "
+                "stand clear, then press Enter to enable it.",
+                ["enter"],
+            )
+            self._enable()
+            self._await_status()
+
+    def prepare(self, round_: int, title: str) -> None:
+        controls = self._controls
+        controls.wait(lambda: controls.has_home is not None, ARM_TOPIC)
+        while True:
             try:
-                self._home()
-                self._controls.ask("Set the scene up, then press Enter to start.", ["enter"])
+                self._go_to_start(title)
+                self._require_ready()
+                controls.ask("Set the scene up, then press Enter to start.", ["enter"])
                 self._require_ready()
             except Refused as refusal:
                 say(str(refusal))
             else:
-                self._controls.pressed.clear()
+                controls.pressed.clear()
                 say("Running. Enter ends the trial; SPACE stops the arm.")
                 return
 

@@ -59,12 +59,16 @@ class LiveEpisode:
         self.unreadable = 0
         self.last_unreadable = ""
         self.ending: Ending | None = None  # set when the thread cannot go on
-        self._runner, self._decode, self._now_ns = runner, decode, now_ns
+        self._runner = runner
+        self._decode = decode
+        self._now_ns = now_ns
         self._publish: Callable[[Answer], None] | None = publish
-        self._max_gap_s, self._added_delay_ns = max_gap_s, to_ns(added_delay_s)
+        self._max_gap_s = max_gap_s
+        self._added_delay_ns = to_ns(added_delay_s)
         self._pace = PaceWatch(runner.info, slow_query_limit)
         self._start_ns = now_ns()
-        self._stopped, self._publishing = threading.Event(), threading.Lock()
+        self._stopped = threading.Event()
+        self._publishing = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="inference", daemon=True)
 
     def start(self) -> None:
@@ -99,12 +103,14 @@ class LiveEpisode:
     def _query_until_stopped(self) -> None:
         due_ns = self._start_ns
         while (source := self.feed.take(due_ns)) is not None:
-            began_s, began_ns = time.perf_counter(), self._now_ns()
+            began_s = time.perf_counter()
+            began_ns = self._now_ns()
             try:
                 observation = self._decode(source)
             except TfpError as error:
                 # One bad message only lengthens the next interval.
-                self.unreadable, self.last_unreadable = self.unreadable + 1, str(error)
+                self.unreadable = self.unreadable + 1
+                self.last_unreadable = str(error)
                 due_ns = source.stamp_ns + 1
                 continue
             self.last_unreadable = ""

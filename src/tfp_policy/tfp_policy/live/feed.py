@@ -34,9 +34,11 @@ class Feed:
     """
 
     def __init__(self, config: TaskConfig, make_pairing: MakePairing | None = None) -> None:
-        self._streams, self._max_skew_s = config.observation_topics, config.observation.max_skew_s
+        self._streams = config.observation_topics
+        self._max_skew_s = config.observation.max_skew_s
         self._cameras = tuple(camera.topic for camera in config.cameras)
-        self._joints, self._has_joints = JointSources(config), False
+        self._joints = JointSources(config)
+        self._has_joints = False
         self._aligner: Aligner[Any] = Aligner(self._streams, self._max_skew_s)
         self._make_pairing = make_pairing
         self._pairing = make_pairing(self._streams, self._max_skew_s) if make_pairing else None

@@ -40,7 +40,8 @@ class JointSources:
             if not names or len(self._streams) >= _MOST_SOURCES:
                 return None
             stream = f"{topic} ({', '.join(names)})" if topic in self.topics else topic
-            self._streams[topic, names], self.topics[stream] = stream, topic
+            self._streams[topic, names] = stream
+            self.topics[stream] = topic
         return self._streams[topic, names], Positions(names, tuple(found[n] for n in names))
 
     def choose(self, last_stamp_ns: Callable[[str], int | None]) -> list[str] | None:
@@ -50,7 +51,8 @@ class JointSources:
         """
         last_ns = {key: last_stamp_ns(stream) or 0 for key, stream in self._streams.items()}
         stale_ns = max(last_ns.values(), default=0) - self._max_skew_ns
-        chosen, covered = [], set[tuple[str, str]]()
+        chosen = []
+        covered = set[tuple[str, str]]()
         for topic, names in sorted(last_ns, key=lambda k: (last_ns[k] < stale_ns, -len(k[1]))):
             own = {(topic, name) for name in names}
             if covered.isdisjoint(own):

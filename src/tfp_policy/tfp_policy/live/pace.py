@@ -19,11 +19,13 @@ class PaceWatch:
     """
 
     def __init__(self, info: CheckpointInfo, limit: int) -> None:
-        self._trained_s, self._tolerance_s = info.cadence_s[1], info.config.hold_tolerance_s
+        self._trained_s = info.cadence_s[1]
+        self._tolerance_s = info.config.hold_tolerance_s
         self._longest_s = math.inf
         if limit and info.config.holds_s:
             self._longest_s = max(self._trained_s * CADENCE_MARGIN, self._tolerance_s)
-        self._limit, self._in_a_row = limit, 0
+        self._limit = limit
+        self._in_a_row = 0
 
     def check(self, interval_s: float) -> Ending | None:
         """Call with each measured interval."""

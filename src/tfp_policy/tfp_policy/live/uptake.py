@@ -19,20 +19,24 @@ class Uptake:
     def __init__(self, episode_id: str, before: Any | None) -> None:
         self.accepted = self.refused = 0
         self.refusal = ""
-        self._id, self._last = episode_id, before
+        self._id = episode_id
+        self._last = before
         self._heard = self._was_enabled = False
         self._refused_in_a_row = 0
         self._ignored_since_ns: int | None = None
 
     def _count(self, status: Any) -> None:
-        last, self._last, self._heard = self._last, status, True
+        last = self._last
+        self._last = status
+        self._heard = True
         accepted = status.chunks_accepted - (last.chunks_accepted if last else 0)
         refused = max(0, status.chunks_refused - (last or status).chunks_refused)
         self.refused += refused
         self._refused_in_a_row += refused
         if accepted > 0 and status.episode_id == self._id:
             self.accepted += accepted
-            self._refused_in_a_row, self._ignored_since_ns = 0, None
+            self._refused_in_a_row = 0
+            self._ignored_since_ns = None
         stated = {pair.key: pair.value for pair in status.values}.get("last_refusal")
         self.refusal = (stated if self.refused else "") or status.reason or "it gives no reason"
 
@@ -48,7 +52,8 @@ class Uptake:
             return Ending("driver_stopped", detail)
         if status.enabled:
             now_ns = stamp_ns(status.header.stamp)
-            self._was_enabled, self._ignored_since_ns = True, self._ignored_since_ns or now_ns
+            self._was_enabled = True
+            self._ignored_since_ns = self._ignored_since_ns or now_ns
             if to_s(now_ns - self._ignored_since_ns) > _IGNORED_LIMIT_S:
                 why = self.refusal if queries else "No query has finished."
                 detail = f"The driver took no chunk for {_IGNORED_LIMIT_S:g} s: {why}"

@@ -21,7 +21,8 @@ class EpisodeWatch:
     def __init__(
         self, max_duration_s: float, silence_limit_s: float, startup_limit_s: float, steady_s: float
     ) -> None:
-        self._max_duration_s, self._silence_limit_s = max_duration_s, silence_limit_s
+        self._max_duration_s = max_duration_s
+        self._silence_limit_s = silence_limit_s
         self._deadline_s = steady_s + startup_limit_s
         self._start_ns = self._now_ns = self._newest_ns = 0
 
@@ -36,9 +37,11 @@ class EpisodeWatch:
                 "clock_rewound", f"The clock went back {to_s(self._now_ns - now_ns):.2f} s."
             )
         # A simulated clock reads zero until /clock arrives, which is no time to count from.
-        self._start_ns, self._now_ns = self._start_ns or now_ns, max(now_ns, self._now_ns)
+        self._start_ns = self._start_ns or now_ns
+        self._now_ns = max(now_ns, self._now_ns)
         if newest_ns is not None and newest_ns > self._newest_ns:
-            self._newest_ns, self._deadline_s = newest_ns, steady_s + self._silence_limit_s
+            self._newest_ns = newest_ns
+            self._deadline_s = steady_s + self._silence_limit_s
         if self.elapsed_s >= self._max_duration_s:
             return Ending("max_duration", f"Reached {self._max_duration_s:g} s.")
         if steady_s >= self._deadline_s:

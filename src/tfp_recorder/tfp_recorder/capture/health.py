@@ -22,7 +22,8 @@ _SIMULATED_SILENCE_S = 2.0
 
 class _Stream:
     def __init__(self, is_camera: bool, stamp_offset_s: float) -> None:
-        self.is_camera, self.stamp_offset_s = is_camera, stamp_offset_s
+        self.is_camera = is_camera
+        self.stamp_offset_s = stamp_offset_s
         self.is_steady = True  # stamped, and sent whether or not anything changes
         self.heard_s: float | None = None
         self.stamp_ns = 0

@@ -64,8 +64,11 @@ class Recorder:
         # The last take that is still in the folder, and why it stopped by itself, if it did.
         self.last: Path | None = None
         self.problem = ""
-        self._info, self._topics, self._open_bag = info, topics, open_bag
-        self._queue_bytes, self._min_free_bytes = queue_bytes, min_free_bytes
+        self._info = info
+        self._topics = topics
+        self._open_bag = open_bag
+        self._queue_bytes = queue_bytes
+        self._min_free_bytes = min_free_bytes
         self._latched: dict[str, Arrival] = {}
         # Each with whether it was discarded while it ran, and so has no verdict.
         self._discarded: list[tuple[Path, bool]] = []
@@ -124,7 +127,8 @@ class Recorder:
                 f"{getattr(error.__cause__, 'strerror', error)}. Check the disk."
             ) from error
         self.take = Take(TakeWriter(bag, self._topics, self._queue_bytes), now_ns)
-        self.problem, self._unjudged = "", False
+        self.problem = ""
+        self._unjudged = False
         # These are published on change, so their value at the start was sent before it.
         for arrival in self._latched.values():
             self.take.writer.put(arrival._replace(log_ns=now_ns, lost_before=0))
@@ -160,7 +164,9 @@ class Recorder:
             raise TfpError("There is no take to discard.")
         path = self.folder.discard(self.last)
         self._discarded.append((path, self._unjudged))
-        self.last, self.problem, self._unjudged = None, "", False
+        self.last = None
+        self.problem = ""
+        self._unjudged = False
         return path
 
     def undo(self) -> Path:
@@ -171,11 +177,13 @@ class Recorder:
             raise TfpError("No take has been discarded since the recorder started.")
         path, unjudged = self._discarded.pop()
         self.last = self.folder.restore(path)
-        self.problem, self._unjudged = "", unjudged
+        self.problem = ""
+        self._unjudged = unjudged
         return self.last
 
     def _finish(self, take: Take, **updates: Any) -> Path:
         self.take = None
         take.writer.close(**take.description(), **updates)
-        self.last, self.problem = take.writer.path, take.writer.failure
+        self.last = take.writer.path
+        self.problem = take.writer.failure
         return take.writer.path

@@ -32,7 +32,9 @@ class TakeWriter:
         self.path = bag.path
         # Why writing stopped by itself, or empty.
         self.failure = ""
-        self._bag, self._topics, self._limit = bag, topics, queue_bytes
+        self._bag = bag
+        self._topics = topics
+        self._limit = queue_bytes
         self._queue: queue.SimpleQueue[Arrival | dict[str, Any] | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._queued_bytes = 0

@@ -16,7 +16,7 @@ from tfp_core.config import Section, read_yaml, validate
 from tfp_core.errors import TfpError
 from tfp_core.paths import expand_home
 from tfp_recorder.teleop.feetech import COUNTS_PER_TURN
-from tfp_recorder.teleop.leader import ARM_JOINTS, LeaderPose
+from tfp_recorder.teleop.leader import LeaderPose
 
 CALIBRATION_FORMAT = 1
 MIN_TRAVEL_COUNTS = COUNTS_PER_TURN // 24
@@ -33,14 +33,16 @@ class LeaderCalibration(Section):
 
     format: Literal[1] = 1
     port: str = Field(min_length=1)
-    # Joints 1 to 6, then the gripper.
-    ids: tuple[Annotated[int, Field(ge=0, le=252)], ...] = Field(min_length=7, max_length=7)
-    signs: tuple[Literal[-1, 1], ...] = Field(min_length=ARM_JOINTS, max_length=ARM_JOINTS)
+    # The joints from the base outward, then the gripper.
+    ids: tuple[Annotated[int, Field(ge=0, le=252)], ...]
+    signs: tuple[Literal[-1, 1], ...] = Field(min_length=1)
     gripper_closed_counts: int
     gripper_open_counts: int
 
     @model_validator(mode="after")
     def _is_usable(self) -> LeaderCalibration:
+        if len(self.ids) != len(self.signs) + 1:
+            raise ValueError("ids needs a servo for each of the signs, and then the gripper's")
         if len(set(self.ids)) != len(self.ids):
             raise ValueError(f"ids {list(self.ids)} name a servo twice")
         if abs(self._gripper_travel) < MIN_TRAVEL_COUNTS:
@@ -52,11 +54,11 @@ class LeaderCalibration(Section):
         return counts_between(self.gripper_closed_counts, self.gripper_open_counts)
 
     def pose(self, counts: Sequence[int]) -> LeaderPose:
-        angles = np.multiply(counts[:ARM_JOINTS], self.signs) * (math.tau / COUNTS_PER_TURN)
+        angles = np.multiply(counts[:-1], self.signs) * (math.tau / COUNTS_PER_TURN)
         # Measured from the middle of the travel, which keeps the wrap far from both ends.
         middle = self.gripper_closed_counts + self._gripper_travel // 2
-        opening = 0.5 + counts_between(middle, counts[ARM_JOINTS]) / self._gripper_travel
-        return LeaderPose(angles, min(max(opening, 0.0), 1.0))
+        opening = 0.5 + counts_between(middle, counts[-1]) / self._gripper_travel
+        return LeaderPose(angles, (min(max(opening, 0.0), 1.0),))
 
 
 def load_calibration(path: str | Path) -> LeaderCalibration:

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_core.motion import Limits
-from tfp_driver.rig import Rig
+from tfp_core.arm import Arm, Workspace
 from tfp_recorder.parameters import TeleopSettings
+from tfp_recorder.teleop.branches import Branch
 from tfp_recorder.teleop.gamepad import Gamepad
-from tfp_recorder.teleop.jogging import Jogger
-from tfp_recorder.teleop.keyboard import KeyJog
-from tfp_recorder.teleop.leader import LeaderMapping, LeaderPose
+from tfp_recorder.teleop.jog_selection import JogSelection
+from tfp_recorder.teleop.jogging import AXES, Jogger, JointJogger
+from tfp_recorder.teleop.keyboard import CLUTCH_KEY, MODE_KEY, NEXT_KEY, KeyJog
+from tfp_recorder.teleop.leader import LeaderMapping, LeaderPose, led_joints
 
 Joints = NDArray[np.float64]
 
-CLUTCH_KEY = "c"
 # Long enough for the arm to arrive, and for a terminal to begin repeating a held key.
 _KEY_LINGER_S = 0.75
 _KEY_REPEAT_S = 0.25
-_GRIPPER_M_S = 0.06
 _LEADER_SILENCE_S = 0.3
 # A jog waits for an arm that is this far behind, so that it stops soon after the operator does.
-_MAX_LEAD = np.array([0.15] * 6 + [0.015])
+_MAX_LEAD_RAD = 0.15
+_MAX_LEAD_M = 0.015
 
 
 class Control(ABC):
@@ -41,6 +42,15 @@ class Control(ABC):
 
     def move(self, pose: LeaderPose, now_s: float) -> None:  # noqa: B027
         """A reading of the leader."""
+
+    @property
+    @abstractmethod
+    def branch(self) -> Branch | None:
+        """The part of the robot that is driven, or None for all of it."""
+
+    @abstractmethod
+    def status(self) -> dict[str, str]:
+        """For the console: what is `selected`, what the key for `next` picks, and the like."""
 
     def step(self, commanded: Joints | None, dt_s: float, now_s: float) -> Joints | None:
         """The target to send, if any. `commanded` is None while the arm takes no commands."""
@@ -60,53 +70,95 @@ class Control(ABC):
         """Forget the operator's wish, so that the arm stays still until they act again."""
 
 
-class _Jogging(Control):
-    def __init__(self, jogger: Jogger) -> None:
-        super().__init__()
-        self._jogger = jogger
-        self._last = np.zeros(len(_MAX_LEAD))
+class JogControl(Control):
+    """What the keyboard and the gamepad share."""
 
-    def _jog(self, commanded: Joints, twist: Joints, dt_s: float) -> Joints:
+    def __init__(self, arm: Arm, selection: JogSelection) -> None:
+        super().__init__()
+        self._selection = selection
+        self._max_lead = np.where(np.array(arm.kinds) == "prismatic", _MAX_LEAD_M, _MAX_LEAD_RAD)
+        self._last = np.zeros(len(arm.joint_names))
+
+    @property
+    def jogger(self) -> Jogger:
+        return self._selection.jogger
+
+    @property
+    def branch(self) -> Branch:
+        return self.jogger.branch
+
+    def press(self, key: str, now_s: float) -> None:
+        if key == NEXT_KEY:
+            self._selection.select_next()
+        elif key == MODE_KEY:
+            self._selection.switch_mode()
+        else:
+            return
+        self._drop()
+        self.jogger.reset(self._last)
+
+    def status(self) -> dict[str, str]:
+        by_joint = isinstance(self.jogger, JointJogger)
+        values = {"mode": "joint" if by_joint else "tool"}
+        if by_joint or self._selection.has_next:
+            values["selected"] = self.jogger.name
+        if self._selection.has_next:
+            values["next"] = "joint" if by_joint else "arm"
+        if self._selection.has_tools:
+            values["other_mode"] = "tool" if by_joint else "joints"
+        return values
+
+    def _jog(self, commanded: Joints, deflection: Joints, dt_s: float) -> Joints:
         if not self.engaged:
-            self._jogger.reset(commanded)
+            self.jogger.reset(commanded)
             self._last = commanded
-        target = self._jogger.step(twist, dt_s)
-        lead, last_lead = np.abs(target - commanded), np.abs(self._last - commanded)
-        if ((lead > _MAX_LEAD) & (lead > last_lead)).any():
-            self._jogger.reset(self._last)
+        before = self.jogger.state
+        target = self.jogger.step(deflection, dt_s)
+        lead = np.abs(target - commanded)
+        growing = lead > np.abs(self._last - commanded)
+        if ((lead > self._max_lead) & growing).any():
+            self.jogger.state = before
         else:
             self._last = target
         return self._last
 
 
-class KeyboardControl(_Jogging):
+class KeyboardControl(JogControl):
     hint = "press a jog key"
 
-    def __init__(self, jogger: Jogger, top_speeds: Joints) -> None:
-        super().__init__(jogger)
-        self.keys = KeyJog(top_speeds)
+    def __init__(self, arm: Arm, selection: JogSelection) -> None:
+        super().__init__(arm, selection)
+        self._keys = KeyJog(AXES)
         self._idle_s = _KEY_LINGER_S
 
     def press(self, key: str, now_s: float) -> None:
-        self.keys.press(key)
+        super().press(key, now_s)
+        self._keys.press(key)
+
+    def status(self) -> dict[str, str]:
+        values = super().status()
+        if self.jogger.speed_m_s is not None:
+            values["speed_m_s"] = f"{self._keys.speed * self.jogger.speed_m_s:.3f}"
+        return values
 
     def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None:
-        self._idle_s = 0.0 if self.keys.pending else self._idle_s + dt_s
+        self._idle_s = 0.0 if self._keys.pending else self._idle_s + dt_s
         if self._idle_s >= _KEY_LINGER_S:
             return None
-        twist = self.keys.twist(dt_s) if dt_s > 0 else np.zeros_like(commanded)
-        return self._jog(commanded, twist, dt_s)
+        deflection = self._keys.deflection(dt_s) if dt_s > 0 else np.zeros(AXES)
+        return self._jog(commanded, deflection, dt_s)
 
     def _drop(self) -> None:
-        self.keys.clear()
+        self._keys.clear()
         self._idle_s = _KEY_LINGER_S
 
 
-class _PadGrip:
+class _PadDeadman:
     """The pad's dead-man, which must be pressed afresh after anything else has stopped the arm."""
 
     def __init__(self, pad: Gamepad) -> None:
-        self._pad, self._fresh = pad, False
+        self._pad = pad
+        self._fresh = False
 
     def drop(self) -> None:
         self._fresh = not self._pad.deadman
@@ -118,36 +170,40 @@ class _PadGrip:
         return self._fresh
 
 
-class GamepadControl(_Jogging):
+class GamepadControl(JogControl):
     hint = "hold LB"
 
-    def __init__(self, jogger: Jogger, top_speeds: Joints, pad: Gamepad) -> None:
-        super().__init__(jogger)
-        self._top_speeds, self._pad, self._grip = top_speeds, pad, _PadGrip(pad)
+    def __init__(self, arm: Arm, selection: JogSelection, pad: Gamepad) -> None:
+        super().__init__(arm, selection)
+        self._pad = pad
+        self._deadman = _PadDeadman(pad)
 
     def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None:
-        held = self._grip.held(now_s)
+        held = self._deadman.held(now_s)
         # A stick that is stuck, or a trigger taken for one, would move the arm at once.
         off_centre = held and not self.engaged and not self._pad.centred
         self.hint = "centre the sticks" if off_centre else GamepadControl.hint
         if off_centre or not held:
             return None
-        return self._jog(commanded, self._pad.deflection() * self._top_speeds, dt_s)
+        return self._jog(commanded, self._pad.deflection(), dt_s)
 
     def _drop(self) -> None:
-        self._grip.drop()
+        self._deadman.drop()
 
 
 class KeyClutch:
-    """The clutch key as a switch, or, with `hold`, as a dead-man that lasts while it repeats."""
+    """The clutch key as a switch, or, if `momentary`, as a dead-man that lasts while it repeats."""
 
-    def __init__(self, hold: bool) -> None:
-        self._hold, self._on = hold, False
-        self._pressed_s, self._lasts_s = -np.inf, _KEY_LINGER_S
+    def __init__(self, momentary: bool) -> None:
+        self._momentary = momentary
+        self._on = False
+        self._pressed_s = -np.inf
+        self._lasts_s = _KEY_LINGER_S
 
     def press(self, now_s: float) -> None:
         if now_s - self._pressed_s > self._lasts_s:
-            self._on, self._lasts_s = self._hold or not self._on, _KEY_LINGER_S
+            self._on = self._momentary or not self._on
+            self._lasts_s = _KEY_LINGER_S
         else:
             self._lasts_s = _KEY_REPEAT_S
         self._pressed_s = now_s
@@ -156,17 +212,18 @@ class KeyClutch:
         self._on = False
 
     def held(self, now_s: float) -> bool:
-        return self._on and (not self._hold or now_s - self._pressed_s <= self._lasts_s)
+        return self._on and (not self._momentary or now_s - self._pressed_s <= self._lasts_s)
 
 
 class LeaderControl(Control):
     """`deadman` is "none" (the clutch key is a switch), "key" or "gamepad"."""
 
-    def __init__(self, limits: Limits, deadman: str, pad: Gamepad) -> None:
+    def __init__(self, arm: Arm, angles: int, deadman: str, pad: Gamepad) -> None:
         super().__init__()
-        self._limits = limits
-        self._key = KeyClutch(hold=deadman == "key")
-        self._clutch = _PadGrip(pad) if deadman == "gamepad" else self._key
+        self._arm = arm
+        self._choices = deque(led_joints(arm, angles))
+        self._key = KeyClutch(momentary=deadman == "key")
+        self._clutch = _PadDeadman(pad) if deadman == "gamepad" else self._key
         self._usual_hint = {"none": "press c", "key": "hold c", "gamepad": "hold LB"}[deadman]
         self.hint = self._usual_hint
         self._pose: LeaderPose | None = None
@@ -176,11 +233,24 @@ class LeaderControl(Control):
     def press(self, key: str, now_s: float) -> None:
         if key == CLUTCH_KEY:
             self._key.press(now_s)
+        elif key == NEXT_KEY and len(self._choices) > 1:
+            self._choices.rotate(-1)
+            self._drop()
+
+    @property
+    def branch(self) -> Branch | None:
+        return self._choices[0].branch
+
+    def status(self) -> dict[str, str]:
+        if self.branch is None or len(self._choices) == 1:
+            return {}
+        return {"selected": self.branch.tool.link, "next": "arm"}
 
     def move(self, pose: LeaderPose, now_s: float) -> None:
         if not self.connected(now_s):
             self._drop()
-        self._pose, self._heard_s = pose, now_s
+        self._pose = pose
+        self._heard_s = now_s
 
     def connected(self, now_s: float) -> bool:
         return now_s - self._heard_s <= _LEADER_SILENCE_S
@@ -192,7 +262,8 @@ class LeaderControl(Control):
         if not self._clutch.held(now_s):
             self._mapping = None
             return None
-        self._mapping = self._mapping or LeaderMapping(self._limits, self._pose, commanded)
+        if self._mapping is None:
+            self._mapping = LeaderMapping(self._arm, self._choices[0], self._pose, commanded)
         target = self._mapping.follow(self._pose)
         self.hint = self._usual_hint
         if target is None:
@@ -205,11 +276,17 @@ class LeaderControl(Control):
         self._mapping = None
 
 
-def make_control(settings: TeleopSettings, rig: Rig, pad: Gamepad) -> Control:
+def make_control(
+    settings: TeleopSettings,
+    arm: Arm,
+    workspace: Workspace | None,
+    pad: Gamepad,
+    leader_angles: int | None = None,
+) -> Control:
+    """`leader_angles` counts a leader's joints besides its grippers. Default: as the arm's."""
     if settings.teleop in ("leader", "topic"):
-        return LeaderControl(rig.motion_limits(), settings.deadman, pad)
-    jogger = Jogger(rig)
-    speeds = np.array([*[settings.jog_speed_m_s] * 3, *[settings.jog_turn_rad_s] * 3, _GRIPPER_M_S])
+        return LeaderControl(arm, leader_angles or arm.dof, settings.deadman, pad)
+    selection = JogSelection(arm, workspace, settings)
     if settings.teleop == "gamepad":
-        return GamepadControl(jogger, speeds, pad)
-    return KeyboardControl(jogger, speeds)
+        return GamepadControl(arm, selection, pad)
+    return KeyboardControl(arm, selection)

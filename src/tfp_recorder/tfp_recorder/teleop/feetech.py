@@ -22,8 +22,10 @@ class ServoBus:
 
     def __init__(self, port: str, ids: Sequence[int]) -> None:
         self._sdk = sdk = import_extra("scservo_sdk", "leader")
-        self._name, self.ids = port, tuple(ids)
-        self._port, self._packets = sdk.PortHandler(port), sdk.PacketHandler(0)
+        self._name = port
+        self.ids = tuple(ids)
+        self._port = sdk.PortHandler(port)
+        self._packets = sdk.PacketHandler(0)
         # The library's own timeout is too short for some USB adapters.
         self._port.setPacketTimeout = lambda _: self._port.setPacketTimeoutMillis(_REPLY_TIMEOUT_MS)
         self._positions = sdk.GroupSyncRead(self._port, self._packets, _PRESENT_POSITION, 2)
@@ -55,8 +57,8 @@ class ServoBus:
         if silent := [i for i in self.ids if not any(released(i) for _ in range(_ATTEMPTS))]:
             raise TfpError(
                 f"{self._name}: no answer from servo {', '.join(map(str, silent))}. Check the "
-                "leader's power, its cables and the servos' IDs. The A1 needs seven servos; a "
-                "stock SO-100 or SO-101 has six."
+                "leader's power, its cables and the servos' IDs. A stock SO-100 or SO-101 has "
+                "servos 1 to 6, and is calibrated with --arm so101."
             )
         for servo in self.ids:
             self._positions.addParam(servo)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_recorder.teleop.keyboard import MODE_KEY, NEXT_KEY
+
 _DEAD_ZONE = 0.15
 # `joy_node` repeats its state at 20 Hz.
 _SILENCE_S = 0.3
@@ -18,7 +20,7 @@ _FEWEST_PAD_BUTTONS = 10
 
 @dataclass(frozen=True)
 class Layout:
-    """Indices into `Joy`. Buttons have their Xbox names."""
+    """Indices into `Joy`. Buttons have their Xbox names; `ls` and `rs` are the sticks' clicks."""
 
     sticks: tuple[int, int, int, int]  # left across, left along, right across, right along
     buttons: dict[str, int]
@@ -31,21 +33,23 @@ class Layout:
 LAYOUTS = {
     "xbox": Layout(
         (0, 1, 3, 4),
-        {"a": 0, "b": 1, "x": 2, "y": 3, "lb": 4, "rb": 5, "back": 6, "start": 7},
+        {"a": 0, "b": 1, "x": 2, "y": 3, "lb": 4, "rb": 5, "back": 6, "start": 7,
+         "ls": 9, "rs": 10},
         8, (11, 12),
         (6, 7),
     ),
     "playstation": Layout(
         (0, 1, 3, 4),
-        {"a": 0, "b": 1, "y": 2, "x": 3, "lb": 4, "rb": 5, "back": 8, "start": 9},
+        {"a": 0, "b": 1, "y": 2, "x": 3, "lb": 4, "rb": 5, "back": 8, "start": 9,
+         "ls": 11, "rs": 12},
         8, (13,),
         (6, 7),
     ),
     # SDL, and so ROS's `game_controller_node`, gives every pad this one.
     "sdl": Layout(
         (0, 1, 2, 3),
-        {"a": 0, "b": 1, "x": 2, "y": 3, "back": 4, "start": 6, "lb": 9, "rb": 10,
-         "up": 11, "down": 12, "left": 13, "right": 14},
+        {"a": 0, "b": 1, "x": 2, "y": 3, "back": 4, "start": 6, "ls": 7, "rs": 8,
+         "lb": 9, "rb": 10, "up": 11, "down": 12, "left": 13, "right": 14},
         6, range(15, 32),
     ),
 }
@@ -59,7 +63,11 @@ _IDLE_ACTIONS = {
     "back": "discard",
     "left": "failure",
     "right": "undo",
+    "ls": "mode",
+    "rs": "next",
 }
+# These actions are teleoperation's own, and stand for its keys. The rest are the console's.
+ACTION_KEYS = {"mode": MODE_KEY, "next": NEXT_KEY}
 
 
 def _shaped(deflection: float) -> float:
@@ -104,7 +112,7 @@ class Gamepad:
     def update(
         self, axes: Sequence[float], buttons: Sequence[int], now_s: float, layout_name: str = ""
     ) -> list[str]:
-        """Take a new state, and return the console's actions for the buttons that went down."""
+        """Take a new state, and return the actions of the buttons that went down."""
         if not layout_name and self.misfit(axes, buttons):
             return []
 
@@ -118,13 +126,14 @@ class Gamepad:
             cross = {"left": across, "right": -across, "up": along, "down": -along}
             held.update(name for name, value in cross.items() if value > 0.5)
         pressed = held - self._held
-        self._held, self._heard_s = held, now_s
+        self._held = held
+        self._heard_s = now_s
         self._sticks = [_shaped(axis(index)) for index in layout.sticks]
         actions = _ACTIONS if self.deadman else {**_ACTIONS, **_IDLE_ACTIONS}
         return [actions[name] for name in sorted(pressed) if name in actions]
 
     def deflection(self) -> NDArray[np.float64]:
-        """A twist as fractions of the top speeds."""
+        """Fractions of the top speeds: along x, y and z, about them, and for the gripper."""
         left, forward, turn, up = self._sticks
         gripper = ("up" in self._held) - ("down" in self._held)
         if "rb" in self._held:

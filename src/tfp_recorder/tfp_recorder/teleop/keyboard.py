@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-# Key to the axis of a twist, and its direction.
+# Key to the axis of a deflection, and its direction.
 # fmt: off
 JOG_KEYS = {
     "w": (0, 1), "s": (0, -1), "up": (0, 1), "down": (0, -1),
@@ -17,6 +17,9 @@ JOG_KEYS = {
 # fmt: on
 # Key to a fraction of the top speed.
 SPEED_KEYS = {"1": 0.2, "2": 0.5, "3": 1.0}
+CLUTCH_KEY = "c"
+MODE_KEY = "t"
+NEXT_KEY = "n"
 
 # One press is worth this long at the chosen speed, which outlasts the gap between key repeats.
 _PRESS_S = 1 / 15
@@ -30,10 +33,9 @@ class KeyJog:
     within two steps, and a burst of delayed presses cannot send it further.
     """
 
-    def __init__(self, top_speeds: NDArray[np.float64]) -> None:
-        self._top_speeds = top_speeds
+    def __init__(self, axes: int) -> None:
         self.speed = SPEED_KEYS["2"]
-        self._owed_s = np.zeros(len(top_speeds))
+        self._owed_s = np.zeros(axes)
 
     def press(self, key: str) -> None:
         if key in SPEED_KEYS:
@@ -50,8 +52,8 @@ class KeyJog:
     def clear(self) -> None:
         self._owed_s[:] = 0
 
-    def twist(self, dt_s: float) -> NDArray[np.float64]:
-        """The mean twist over the next `dt_s`, which must be positive."""
+    def deflection(self, dt_s: float) -> NDArray[np.float64]:
+        """The mean fractions of the top speeds over the next `dt_s`, which must be positive."""
         paid_s = np.clip(self._owed_s, -dt_s, dt_s)
         self._owed_s -= paid_s
-        return self.speed * self._top_speeds * paid_s / dt_s
+        return self.speed * paid_s / dt_s

@@ -3,46 +3,88 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.arm import Arm, Gripper
 from tfp_core.errors import TfpError
-from tfp_core.motion import Limits
+from tfp_recorder.parameters import TeleopSettings
+from tfp_recorder.teleop.branches import Branch, branches
 
-ARM_JOINTS = 6
 # No hand turns a joint this far between two readings. A loose horn or a bad reading does.
 MAX_STEP_RAD = 0.6
 
 
 @dataclass(frozen=True)
 class LeaderPose:
-    """Six angles in the arm's directions, from any zero, and the gripper from 0 (closed) to 1."""
+    """Angles in the arm's directions, from any zero, and each gripper from 0 (closed) to 1."""
 
     angles: NDArray[np.float64]
-    opening: float | None
+    openings: tuple[float, ...]
 
 
-def pose_from_joints(
-    positions: Mapping[str, float],
-    joints: Sequence[str],
-    signs: Sequence[float],
-    gripper_range: Sequence[float],
-) -> LeaderPose:
-    """A `JointState`'s positions as a pose. `joints` names six joints and perhaps a gripper."""
-    if missing := [name for name in joints if name not in positions]:
+@dataclass(frozen=True)
+class LedJoints:
+    """The indices of the joints that follow a leader's angles, and the grippers that follow."""
+
+    joints: tuple[int, ...]
+    grippers: tuple[Gripper, ...]
+    branch: Branch | None = None  # None for the whole robot
+
+
+def led_joints(arm: Arm, angles: int) -> list[LedJoints]:
+    """What a leader with that many angles can drive: the whole robot, or else one arm of it."""
+    if angles == arm.dof:
+        return [LedJoints(tuple(range(arm.dof)), arm.grippers)]
+    choices = [
+        LedJoints(branch.joints, (branch.gripper,) if branch.gripper else (), branch)
+        for branch in branches(arm)
+        if len(branch.joints) == angles
+    ]
+    if not choices:
         raise TfpError(
-            f"no finite position for {', '.join(missing)} "
-            f"(found: {', '.join(positions) or 'none'}). Set leader_joints."
+            f"The leader has {angles} joints besides its gripper, but the arm has {arm.dof}: "
+            f"{', '.join(arm.arm_joint_names)}. Use this arm's leader and its calibration."
         )
-    angles = np.array([positions[name] for name in joints[:ARM_JOINTS]]) * signs
-    if len(joints) == ARM_JOINTS:
-        return LeaderPose(angles, None)
-    closed, opened = gripper_range
-    opening = (positions[joints[ARM_JOINTS]] - closed) / (opened - closed)
-    return LeaderPose(angles, min(max(opening, 0.0), 1.0))
+    return choices
+
+
+class TopicLeader:
+    """Reads a leader's pose from a `JointState`. By default it is a second arm of the same kind."""
+
+    def __init__(self, arm: Arm, settings: TeleopSettings) -> None:
+        names = settings.leader_joints or arm.joint_names
+        self._joints = names[: arm.dof]
+        self._grippers = names[arm.dof :]
+        self._signs = settings.leader_signs or (1.0,) * arm.dof
+        if not arm.dof <= len(names) <= len(arm.joint_names):
+            raise TfpError(
+                f"leader_joints has {len(names)} names. Give one for each of "
+                f"{', '.join(arm.arm_joint_names)}, and then at most one for each gripper."
+            )
+        if len(self._signs) != arm.dof:
+            raise TfpError(f"leader_signs needs {arm.dof} values, one for each joint of the arm.")
+        ends = settings.leader_gripper_range
+        pairs = list(zip(ends[::2], ends[1::2], strict=True))
+        if len(pairs) == 1:
+            pairs *= len(arm.grippers)
+        self._ranges = pairs or [(gripper.closed, gripper.open) for gripper in arm.grippers]
+
+    def pose(self, positions: Mapping[str, float]) -> LeaderPose:
+        if missing := [name for name in (*self._joints, *self._grippers) if name not in positions]:
+            raise TfpError(
+                f"no finite position for {', '.join(missing)} "
+                f"(found: {', '.join(positions) or 'none'}). Set leader_joints."
+            )
+        angles = np.array([positions[name] for name in self._joints]) * self._signs
+        openings = (
+            min(max((positions[name] - closed) / (opened - closed), 0.0), 1.0)
+            for name, (closed, opened) in zip(self._grippers, self._ranges, strict=False)
+        )
+        return LeaderPose(angles, tuple(openings))
 
 
 def turned(before: NDArray[np.float64], after: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -50,36 +92,49 @@ def turned(before: NDArray[np.float64], after: NDArray[np.float64]) -> NDArray[n
     return (after - before + math.pi) % math.tau - math.pi
 
 
-class LeaderMapping:
-    """One engagement: from the leader at `pose` and the arm at `joints` (7,)."""
+class _GripperMapping:
+    """Stays put on engaging, or what is held would drop, and meets the leader as that travels.
 
-    def __init__(self, limits: Limits, pose: LeaderPose, joints: NDArray[np.float64]) -> None:
-        self._limits, self._pose = limits, pose
+    Only new ground counts as travel, so that a trembling reading cannot creep the gripper.
+    """
+
+    def __init__(self, gripper: Gripper, position: float, opening: float) -> None:
+        self._closed = gripper.closed
+        self._stroke = gripper.open - gripper.closed
+        self._gap = (position - self._closed) / self._stroke - opening
+        self._least = opening
+        self._most = opening
+
+    def follow(self, opening: float) -> float:
+        self._least = min(self._least, opening)
+        self._most = max(self._most, opening)
+        fading = 1 - (self._most - self._least)
+        return self._closed + (opening + self._gap * fading) * self._stroke
+
+
+class LeaderMapping:
+    """One engagement: from the leader at `pose` and the arm at `joints`."""
+
+    def __init__(
+        self, arm: Arm, led: LedJoints, pose: LeaderPose, joints: NDArray[np.float64]
+    ) -> None:
+        self._limits = arm.limits
+        self._led = list(led.joints)
+        self._pose = pose
         # Not clipped, so that the two arms line up again when the leader returns from past a limit.
         self._joints = joints.copy()
-        self._covered: tuple[float, float] | None = None
-        self._gap = 0.0
+        self._grippers = {}
+        for gripper, opening in zip(led.grippers, pose.openings, strict=False):
+            index = arm.joint_names.index(gripper.joint)
+            self._grippers[index] = _GripperMapping(gripper, joints[index], opening)
 
     def follow(self, pose: LeaderPose) -> NDArray[np.float64] | None:
-        """Joint targets (7,), or None if the leader jumped and must not be followed."""
+        """Targets for every joint, or None if the leader jumped and must not be followed."""
         step = turned(self._pose.angles, pose.angles)
         if np.abs(step).max() > MAX_STEP_RAD:
             return None
-        self._joints[:ARM_JOINTS] += step
-        if pose.opening is not None:
-            self._joints[ARM_JOINTS] = self._gripper(pose.opening)
+        self._joints[self._led] += step
+        for (index, gripper), opening in zip(self._grippers.items(), pose.openings, strict=False):
+            self._joints[index] = gripper.follow(opening)
         self._pose = pose
-        return np.clip(self._joints, self._limits.lower, self._limits.upper)
-
-    def _gripper(self, opening: float) -> float:
-        """Stay put on engaging, or what is held would drop; meet the leader as it travels.
-
-        Only new ground counts as travel, so that a trembling reading cannot creep the gripper.
-        """
-        lower, upper = self._limits.lower[ARM_JOINTS], self._limits.upper[ARM_JOINTS]
-        if self._covered is None:
-            self._covered = opening, opening
-            self._gap = (self._joints[ARM_JOINTS] - lower) / (upper - lower) - opening
-        self._covered = min(self._covered[0], opening), max(self._covered[1], opening)
-        fading = 1 - (self._covered[1] - self._covered[0])
-        return float(lower + (opening + self._gap * fading) * (upper - lower))
+        return self._limits.clip(self._joints)

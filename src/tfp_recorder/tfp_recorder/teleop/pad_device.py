@@ -56,7 +56,8 @@ class PadDevice:
 
     def read(self, now_s: float) -> list[PadState]:
         """The state after each press or release, and the state now. Empty while it is unplugged."""
-        sdl, states = self._sdl, []
+        sdl = self._sdl
+        states = []
         if not self._pad and now_s >= self._retry_at_s:
             self._retry_at_s = now_s + _RETRY_S
             self._open()
@@ -90,7 +91,8 @@ class PadDevice:
                 continue
             # SDL opens only what it has a mapping for, so no control's meaning is guessed.
             if pad := sdl.SDL_GameControllerOpen(index):
-                self._pad, self._buttons = pad, [0] * sdl.SDL_CONTROLLER_BUTTON_MAX
+                self._pad = pad
+                self._buttons = [0] * sdl.SDL_CONTROLLER_BUTTON_MAX
                 self.problem = ""
                 return
         missing = f"{self._path} is no gamepad that can be read" if self._path else "None is found"

@@ -19,6 +19,7 @@ class ServoLeader:
 
     def __init__(self, calibration: LeaderCalibration) -> None:
         self._calibration = calibration
+        self.angles = len(calibration.signs)
         self._bus: ServoBus | None = ServoBus(calibration.port, calibration.ids)
         self._poses: deque[LeaderPose] = deque(maxlen=1)
         self.problem = ""

@@ -23,7 +23,7 @@ STATIC, WRIST, STATES = CONFIG.observation_topics
 _numbers = itertools.count()
 
 
-class Bench:
+class Harness:
     def __init__(
         self, context, checkpoint, profile=qos.RELIABLE, topics=None, follower=True, **parameters
     ):
@@ -33,7 +33,7 @@ class Bench:
         given = {"checkpoint": str(checkpoint), "use_sim_time": True, **limits, **parameters}
         overrides = [Parameter(name, value=value) for name, value in given.items()]
         self.policy = PolicyNode(parameter_overrides=overrides, **where)
-        self.node = node = Node("bench", **where)
+        self.node = node = Node("harness", **where)
         self.executor = SingleThreadedExecutor(context=context)
         for each in (self.policy, node):
             self.executor.add_node(each)
@@ -43,7 +43,11 @@ class Bench:
             topic: node.create_publisher(kind, topic, profile)
             for topic, kind in (topics or message_types(CONFIG)).items()
         }
-        self.chunks, self.memory, self.events, self.diagnostics, self.feedback = [], [], [], [], []
+        self.chunks = []
+        self.memory = []
+        self.events = []
+        self.diagnostics = []
+        self.feedback = []
         for kind, topic, heard in [
             (MemoryState, "memory_state", self.memory),
             (EpisodeEvent, "episode_events", self.events),

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfp_console.countdown import HoldProgress
-from tfp_console.pictures import Earlier, draw_tiles, make_tiles
-from tfp_console.session import Notice, SceneVerdict
-from tfp_core.config import TaskConfig
+from tfp_console.pictures import make_tiles
+from tfp_console.session import Notice
+from tfp_console.state import Snapshot
+from tfp_console.terminal_view.tiles import draw_tiles
 from tfp_ros.stream_report import StreamReport
 
 _STYLES = {
@@ -24,33 +25,9 @@ _STYLES = {
     "go": "1;30;42",
 }
 _NOTICE_ROWS = 3
-_DRIVING_KEYS = {
-    "keyboard": "w/s a/d r/f move  i/k j/l u/o turn  [ ] gripper  1/2/3 speed",
-    "gamepad": "Hold LB: sticks move, RB tilts, ↑↓ grip | A take  B stop  X marker  Y home",
-}
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """`recorder` and `teleop` are those nodes' status values; empty while they are silent."""
-
-    config: TaskConfig
-    simulated: bool = False
-    takes: int = 0
-    takes_wanted: int = 1
-    recorder: Mapping[str, str] = field(default_factory=dict)
-    streams: Sequence[StreamReport] = ()
-    teleop: Mapping[str, str] = field(default_factory=dict)
-    arm_state: str = ""
-    arm_reason: str = ""
-    scene: SceneVerdict | None = None
-    hold: HoldProgress | None = None
-    question: str = ""
-    waiting_for: str = ""
-    notices: Sequence[Notice] = ()
-    view: str = "none"
-    frames: Mapping[str, bytes] = field(default_factory=dict)
-    earlier: Earlier | None = None
+# By mode. Joint by joint, the forward axis moves the selected joint.
+_KEYBOARD_MOVES = {"tool": "w/s a/d r/f move  i/k j/l u/o turn", "joint": "w/s move"}
+_GAMEPAD_MOVES = {"tool": "sticks move, RB tilts", "joint": "left stick moves"}
 
 
 def _paint(notice: Notice, columns: int) -> str:
@@ -74,6 +51,27 @@ def _title(state: Snapshot) -> Notice:
     return Notice(" " + " | ".join(parts), "recording" if recording else "title")
 
 
+def _quantity(teleop: Mapping[str, str], name: str) -> str:
+    """A joint's position for people, or nothing if teleoperation gives none."""
+    if f"{name}_m" in teleop:
+        return f"{1000 * float(teleop[f'{name}_m']):.0f} mm"
+    if f"{name}_rad" in teleop:
+        return f"{math.degrees(float(teleop[f'{name}_rad'])):.0f}°"
+    return ""
+
+
+def _position(teleop: Mapping[str, str]) -> str:
+    words = [teleop["selected"]] if "selected" in teleop else []
+    if joint := _quantity(teleop, "joint"):
+        words.append(joint)
+    elif "tool_m" in teleop:
+        x, y, z = (round(1000 * float(value)) for value in teleop["tool_m"].split())
+        words.append(f"x {x} y {y} z {z}")
+    if grip := _quantity(teleop, "gripper"):
+        words.append(f"grip {grip}")
+    return " ".join(words)
+
+
 def _arm(state: Snapshot) -> Notice:
     teleop = state.teleop
     if not state.arm_state:
@@ -88,9 +86,8 @@ def _arm(state: Snapshot) -> Notice:
         return Notice(teleop.get("problem", "No word from teleoperation"), "bad")
     driving = teleop["state"] == "driving"
     parts = ["Driving" if driving else f"Holding: {teleop['hint']}"]
-    if "tool_m" in teleop:
-        x, y, z = (round(1000 * float(value)) for value in teleop["tool_m"].split())
-        parts.append(f"x {x} y {y} z {z} grip {1000 * float(teleop['gripper_m']):.0f} mm")
+    if position := _position(teleop):
+        parts.append(position)
     if "speed_m_s" in teleop:
         parts.append(f"{1000 * float(teleop['speed_m_s']):.0f} mm/s")
     if state.arm_state == "following" and state.arm_reason:
@@ -128,7 +125,8 @@ def _hold(hold: HoldProgress, tolerance_s: float, columns: int) -> Notice:
 
 
 def _prompt(state: Snapshot, columns: int) -> Notice:
-    recorder_state, scene = state.recorder.get("state"), state.scene
+    recorder_state = state.recorder.get("state")
+    scene = state.scene
     if state.waiting_for:
         return Notice(f"Waiting for {state.waiting_for}...", "warning")
     if recorder_state == "unjudged":
@@ -162,11 +160,28 @@ def _notices(state: Snapshot, columns: int) -> list[Notice]:
 
 
 def _keys(state: Snapshot) -> list[Notice]:
-    home = "new scene" if state.simulated else "home"
-    driving = _DRIVING_KEYS.get(state.teleop.get("device", "keyboard"), "c clutch")
+    """Only those that do something on this arm."""
+    teleop = state.teleop
+    device = teleop.get("device", "keyboard")
+    mode = teleop.get("mode", "tool")
+    has_gripper = bool(_quantity(teleop, "gripper"))
+    general = ["e enable"]
+    if state.simulated or state.has_home:
+        general.append("h new scene" if state.simulated else "h home")
+    if "next" in teleop:
+        general.append(f"n next {teleop['next']}")
+    if "other_mode" in teleop:
+        general.append(f"t jog {teleop['other_mode']}")
+    if device == "keyboard":
+        driving = f"{_KEYBOARD_MOVES[mode]}{'  [ ] gripper' if has_gripper else ''}  1/2/3 speed"
+    elif device == "gamepad":
+        driving = f"Hold LB: {_GAMEPAD_MOVES[mode]}{', ↑↓ grip' if has_gripper else ''}"
+        driving += " | A take  B stop  X marker  Y home"
+    else:
+        driving = "c clutch"
     return [
         Notice("SPACE stop  Enter start/save  b failure  Backspace discard  z undo  m marker"),
-        Notice(f"e enable  h {home}  v view  Ctrl-C quit"),
+        Notice("  ".join([*general, "v view", "Ctrl-C quit"])),
         Notice(driving),
     ]
 

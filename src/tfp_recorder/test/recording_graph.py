@@ -25,17 +25,20 @@ CONFIG = load_config("tea_steeping")
 STATIC, WRIST = (camera.topic for camera in CONFIG.cameras)
 
 
-class Bench:
+class NodeGraph:
     """Everything runs in `namespace`, so that tests cannot hear each other's leftovers."""
 
     def __init__(self, folder, namespace):
-        self.folder, self.namespace = folder, namespace
+        self.folder = folder
+        self.namespace = namespace
         self._context = rclpy.Context()
         rclpy.init(context=self._context, signal_handler_options=rclpy.SignalHandlerOptions.NO)
-        self.node = rclpy.create_node("bench", namespace=namespace, context=self._context)
+        self.node = rclpy.create_node("graph", namespace=namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
-        self._processes, self._clients, self._threads = [], {}, []
+        self._processes = []
+        self._clients = {}
+        self._threads = []
         self.closing = threading.Event()
         self.latest = {}
         self.watch(RECORDER_STATUS, DiagnosticArray, qos.LATCHED)
@@ -121,8 +124,8 @@ class Bench:
 class Sensors:
     """Two noisy cameras and the joints, all at one rate. `sent` has every stamp by topic."""
 
-    def __init__(self, bench, wrist_qos=qos.RELIABLE):
-        create = bench.node.create_publisher
+    def __init__(self, graph, wrist_qos=qos.RELIABLE):
+        create = graph.node.create_publisher
         self._publishers = {
             STATIC: create(Image, STATIC, qos.RELIABLE),
             WRIST: create(Image, WRIST, wrist_qos),
@@ -133,7 +136,7 @@ class Sensors:
         self.unplugged = set()
         self.period_s = 1 / 30
         self._rng = np.random.default_rng(0)
-        bench.in_background(self._step)
+        graph.in_background(self._step)
 
     def _step(self):
         stamp_ns = time.time_ns()

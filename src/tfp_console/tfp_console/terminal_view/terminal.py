@@ -11,7 +11,8 @@ Drawing = Callable[[int, int], list[str]]
 
 _LOG_ROWS = 3
 _REPAINT_EVERY = 20  # frames; repairs whatever another program drew over
-_SAVE, _RESTORE = "\x1b7", "\x1b8"
+_SAVE = "\x1b7"
+_RESTORE = "\x1b8"
 _FALLBACK_SIZE = (80, 24)
 
 
@@ -72,7 +73,8 @@ class Terminal:
             # At first, push what was on the screen into the scrollback instead of erasing it.
             clear = "\n" * rows if self._size is None else "\x1b[2J"
             self._write(f"\x1b[r\x1b[{rows};1H{clear}\x1b[?25l{region}\x1b[{own_rows + 1};1H")
-            self._size, self._shown = (columns, rows), {}
+            self._size = (columns, rows)
+            self._shown = {}
         elif repaint:
             self._write(_SAVE + region + _RESTORE)
             self._shown = {}

@@ -1,0 +1,1 @@
+"""The view of the console's state in a terminal."""
