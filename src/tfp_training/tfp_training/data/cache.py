@@ -15,19 +15,19 @@ from tfp_core.bags import Bag, TakeInfo
 from tfp_core.cache import cache_dir
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
-from tfp_training.data.array_file import PARTIAL_SUFFIX, map_arrays, write_arrays
 from tfp_training.data.decoding import decode_bag
 from tfp_training.data.episode import Episode
+from tfp_training.data.npz import PARTIAL_SUFFIX, read_npz, write_npz
 
 # Raise this whenever the same bag and config would give other arrays.
-CACHE_VERSION = 4
+CACHE_VERSION = 5
 
 _SUFFIX = ".episode"
 _KEEP_DAYS = {_SUFFIX: 30, PARTIAL_SUFFIX: 1}
 
 
 @dataclass(frozen=True)
-class Standing:
+class TakeStatus:
     """What decides whether a take is trained on."""
 
     outcome: str
@@ -35,7 +35,7 @@ class Standing:
     damage: list[str]
 
     @classmethod
-    def of(cls, bag: Bag) -> Standing:
+    def of(cls, bag: Bag) -> TakeStatus:
         take = bag.take
         return cls(take.outcome if take else "unknown", take.source if take else "", bag.damage)
 
@@ -45,7 +45,8 @@ def _signature(path: Path) -> list[list[Any]]:
     files = sorted(path.iterdir()) if path.is_dir() else [path, Path(f"{path}-wal")]
     suffixes = (".mcap", ".db3", ".zstd", ".db3-wal", "metadata.yaml")
     recorded = [f for f in files if (f == path or f.name.endswith(suffixes)) and f.is_file()]
-    return [[f.name, (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns] for f in recorded]
+    stats = {file.name: file.stat() for file in recorded}
+    return [[name, s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats.items()]
 
 
 class EpisodeCache:
@@ -67,9 +68,9 @@ class EpisodeCache:
 
     def _read(
         self, path: Path, signature: list[list[Any]] | None
-    ) -> tuple[Episode, Standing] | None:
+    ) -> tuple[Episode, TakeStatus] | None:
         """Without a `signature`, the entry has been checked before, or has just been written."""
-        found = map_arrays(self._entry(path), verify=signature is not None)
+        found = read_npz(self._entry(path), verify=signature is not None)
         if found is None or signature not in (None, found[0].get("signature")):
             return None
         facts, arrays = found
@@ -91,7 +92,7 @@ class EpisodeCache:
             faults=tuple(facts["faults"]),
             camera_lags_s=facts["camera_lags_s"],
         )
-        return episode, Standing(**facts["standing"])
+        return episode, TakeStatus(**facts["status"])
 
     def _decode(self, bag: Bag, signature: list[list[Any]]) -> None:
         entry = self._entry(bag.path)
@@ -110,9 +111,9 @@ class EpisodeCache:
                     "signature": signature,
                     "origin": bag.take.origin if bag.take else "unknown",
                     "instruction": bag.take.instruction if bag.take else "",
-                    "standing": vars(Standing.of(bag)),
+                    "status": vars(TakeStatus.of(bag)),
                 }
-                write_arrays(entry, facts, arrays)
+                write_npz(entry, facts, arrays)
             self._newest_s = entry.stat().st_mtime
         except OSError as error:
             raise CacheFailed(
@@ -120,13 +121,13 @@ class EpisodeCache:
                 "Free some space, or set TFP_CACHE_DIR to another folder."
             ) from error
 
-    def load(self, path: Path, check: Callable[[Standing], None] = lambda _: None) -> Episode:
+    def load(self, path: Path, check: Callable[[TakeStatus], None] = lambda _: None) -> Episode:
         """The bag's episode. `check` may raise to refuse the take before it is decoded."""
         signature = _signature(path)
         found = self._read(path, signature)
         if found is None:
             with Bag(path) as bag:
-                check(Standing.of(bag))
+                check(TakeStatus.of(bag))
                 self._decode(bag, signature)
             found = self._read(path, None)
             if found is None:

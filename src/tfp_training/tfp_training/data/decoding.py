@@ -24,19 +24,19 @@ from tfp_core.bags.tracks import Track, Tracks, read_tracks
 from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import prepare_image
-from tfp_training.data.array_file import Streamed
+from tfp_training.data.npz import Pictures
 
-Arrays = dict[str, NDArray[Any] | Streamed]
+Arrays = dict[str, NDArray[Any] | Pictures]
 
 _ARM_STATUS = "tfp_msgs/msg/ArmStatus"
 
 
-def _frames(spool: IO[bytes], camera: CameraConfig, indices: NDArray[np.int64]) -> Streamed:
+def _frames(spool: IO[bytes], camera: CameraConfig, indices: NDArray[np.int64]) -> Pictures:
     width, height = camera.size
     size = height * width * 3
     spool.flush()
-    parts = (os.pread(spool.fileno(), size, index * size) for index in indices.tolist())
-    return Streamed("u1", (len(indices), height, width, 3), parts)
+    frames = (os.pread(spool.fileno(), size, index * size) for index in indices.tolist())
+    return Pictures((len(indices), height, width, 3), frames)
 
 
 def _warnings(bag: Bag, tracks: Tracks, paired: pairing.Pairing) -> list[str]:
@@ -54,7 +54,8 @@ def _actuation_delay_s(bag: Bag) -> float | None:
     with contextlib.suppress(TfpError, AttributeError, KeyError, ValueError):
         for message in bag.messages(topics) if topics else ():
             details = {pair.key: pair.value for pair in bag.decode(message).values}
-            return delay_s if 0 <= (delay_s := float(details["actuation_delay_s"])) <= 1 else None
+            delay_s = float(details["actuation_delay_s"])
+            return delay_s if 0 <= delay_s <= 1 else None
     return None
 
 
@@ -90,7 +91,8 @@ def _align(
     bag: Bag, config: TaskConfig, on_picture: Callable[[str, Any, NDArray[np.uint8]], None]
 ) -> AlignedBag:
     streams = resolve_streams(bag, config)
-    viewer, report = Viewer(streams), TakeReport(bag.path, bag.topics, bag.take)
+    viewer = Viewer(streams)
+    report = TakeReport(bag.path, bag.topics, bag.take)
     tracks = read_tracks(bag, streams, lambda c, m: on_picture(c, m, viewer.look(c, m)))
     try:
         pairing.require_usable(tracks, streams)

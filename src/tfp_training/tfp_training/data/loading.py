@@ -23,7 +23,7 @@ from tfp_core.sensing.images import decode_image, prepare_image
 from tfp_core.sensing.joints import gather_joints, joint_positions
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import SILENCE_LIMIT_S, capture_ns, cdr_stamp_ns, to_ns
-from tfp_training.data.cache import CacheFailed, EpisodeCache, Standing
+from tfp_training.data.cache import CacheFailed, EpisodeCache, TakeStatus
 from tfp_training.data.episode import Episode
 from tfp_training.data.vetting import unfit_takes
 
@@ -39,7 +39,8 @@ class _Episodes(Sequence[Episode]):
     """Maps each episode when it is asked for. Pickles as paths, so workers share the cache."""
 
     def __init__(self, cache: EpisodeCache, paths: Sequence[Path]) -> None:
-        self._cache, self._paths = cache, paths
+        self._cache = cache
+        self._paths = paths
         self._recent: OrderedDict[int, Episode] = OrderedDict()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,12 +82,12 @@ def check_include(include: Collection[str]) -> None:
             raise TfpError(f"Cannot include '{kind}'. {suggest(kind, INCLUDABLE)}")
 
 
-def refuse_unwanted(path: Path, include: Collection[str], standing: Standing) -> None:
+def refuse_unwanted(path: Path, include: Collection[str], status: TakeStatus) -> None:
     """Raise the reason if the take is of a kind that is left out unless included."""
-    outcome = current_outcome(standing.outcome, read_annotations(path))
+    outcome = current_outcome(status.outcome, read_annotations(path))
     for kind, applies, reason in (
-        ("incomplete", bool(standing.damage), "; ".join(standing.damage)),
-        ("rollouts", standing.source == "policy", "it is a policy rollout"),
+        ("incomplete", bool(status.damage), "; ".join(status.damage)),
+        ("rollouts", status.source == "policy", "it is a policy rollout"),
         ("failed", outcome == "failure", "it is marked as a failure"),
     ):
         if applies and kind not in include:
@@ -123,8 +124,10 @@ def load_dataset(
     those to redo are left out too. It is an error if no take is usable.
     """
     check_include(include)
-    bags, cache = find_bags(paths), EpisodeCache(config)
-    usable, refused = [], dict[Path, str]()
+    bags = find_bags(paths)
+    cache = EpisodeCache(config)
+    usable = []
+    refused: dict[Path, str] = {}
     for done, path in enumerate(bags, start=1):
         try:
             cache.load(path, functools.partial(refuse_unwanted, path, include))

@@ -18,7 +18,7 @@ from tfp_core.bags.take import TAKE_FORMAT
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S
-from tfp_training.data.cache import Standing
+from tfp_training.data.cache import TakeStatus
 from tfp_training.data.decoding import AlignedBag, align_bag
 from tfp_training.data.episode import Episode
 from tfp_training.data.folders import new_folder
@@ -127,9 +127,11 @@ class _Exporter:
         with contextlib.closing(FrameSpool()) as spool:
             try:
                 with Bag(path) as bag:
-                    refuse_unwanted(path, self._options.include, Standing.of(bag))
+                    refuse_unwanted(path, self._options.include, TakeStatus.of(bag))
                     aligned = align_bag(bag, self._config, spool.add)
-                    refuse_unwanted(path, self._options.include, Standing.of(bag))  # damage inside
+                    refuse_unwanted(
+                        path, self._options.include, TakeStatus.of(bag)
+                    )  # damage inside
             except TfpError as error:
                 self.notes.append(f"Skipped {path}: {str(error).removeprefix(f'{path}: ')}")
                 return

@@ -87,10 +87,12 @@ def clock_scaling(study: Study, summary: Summary) -> Figure | None:
     for task in study.tasks:
         for name, given in study.interventions.items():
             for record in summary.records(task, given.method, name):
-                holds_s = SCENES[record.conditions.config.scene or ""].holds_s
+                config = record.conditions.config
+                holds_s = config.holds_s or SCENES[config.scene or ""].holds_s
                 if given.clock_scale == 1 or not holds_s:
                     continue
-                wanted_s[task], schedule = holds_s[0], given.schedules[0]
+                wanted_s[task] = holds_s[0]
+                schedule = given.schedules[0]
                 series = times.setdefault(task, {}).setdefault((given.method, schedule), {})
                 for scale, which in ((1.0, ""), (given.clock_scale, name)):
                     by_seed = summary.trials(task, given.method, schedule, which)

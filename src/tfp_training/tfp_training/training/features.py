@@ -13,8 +13,8 @@ from tfp_core.backbones.base import Backbone
 from tfp_core.cache import cache_dir
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
-from tfp_training.data.array_file import map_arrays, write_arrays
 from tfp_training.data.episode import Episode
+from tfp_training.data.npz import read_npz, write_npz
 
 # Raise this whenever the same pictures and weights would give other features.
 FEATURES_VERSION = 1
@@ -26,7 +26,8 @@ class FeatureCache:
     """Fills itself as episodes are first asked for. Any number of processes may share it."""
 
     def __init__(self, backbone: Backbone, config: TaskConfig, device: torch.device) -> None:
-        self._backbone, self._device = backbone, device
+        self._backbone = backbone
+        self._device = device
         self._folder = cache_dir("features")
         cameras = [camera.model_dump(mode="json") for camera in config.cameras]
         self._settings = json.dumps([FEATURES_VERSION, backbone.pooling_key(), cameras])
@@ -48,11 +49,12 @@ class FeatureCache:
         content = (self._settings + episode.fingerprint).encode() + episode.stamps_ns.tobytes()
         key = hashlib.sha256(content).hexdigest()[:32]
         path = self._folder / f"{key}.features"
-        if (found := map_arrays(path)) is not None:
+        found = read_npz(path)
+        if found is not None:
             return found[1]["pooled"]
         pooled = self._compute(episode)
         try:
-            write_arrays(path, {}, {"pooled": pooled})
+            write_npz(path, {}, {"pooled": pooled})
         except OSError as error:
             raise TfpError(
                 f"{self._folder}: cannot be written: {error.strerror}. "

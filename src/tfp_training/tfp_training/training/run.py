@@ -80,8 +80,10 @@ def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
         raise TfpError(f"{path}: has format {metadata.get('format')}. If it is newer, update TFP.")
     saved = CheckpointInfo.model_validate_json(metadata["info"])
     # A task may gain a scene between releases, and training does not read it.
-    then, now = (each.config.model_dump(exclude={"scene"}) for each in (saved, info))
-    changes = differences(then, now)
+    unread = {"scene", "scene_options"}
+    changes = differences(
+        saved.config.model_dump(exclude=unread), info.config.model_dump(exclude=unread)
+    )
     if (saved.trained_on, saved.held_out) != (info.trained_on, info.held_out):
         changes.append("the episodes, their split or --init differ")
     if changes:
@@ -101,7 +103,8 @@ def make_accelerator(config: TaskConfig, cpu: bool = False) -> Accelerator:
 
 def _save(out: Path, policy: Policy, trainer: Trainer) -> None:
     """Write the present averaged weights, and keep them as the best if validation says so."""
-    step, losses = trainer.step, trainer.validation_losses
+    step = trainer.step
+    losses = trainer.validation_losses
     info = trainer.info.model_copy(update={"validation_loss": losses.get(step)})
     weights = {**policy.stored_weights(), **trainer.average}
     is_best = step in losses and best_step(losses) == step
@@ -136,7 +139,8 @@ def train(
     """
     check_output(out, resume)
     accelerator = make_accelerator(config, cpu)
-    recipe, main = config.training, accelerator.is_main_process
+    recipe = config.training
+    main = accelerator.is_main_process
     training, validation = split(episodes, config, hold_out)
     info = describe(config, training, validation, command, parent.info if parent else None)
     state_path = out / RESUME_FILE
