@@ -14,7 +14,7 @@ cameras:
   - {name: static, topic: camera/static/image_raw, size: [48, 36]}
 
 model:
-  memory: {kind: tfp}
+  memory: {kind: stopwatch, range_s: 8}
 
 training:
   steps: 1000

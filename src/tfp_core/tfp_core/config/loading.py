@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from tfp_core.config.memory import with_kind
 from tfp_core.config.task import CONFIG_FORMAT, TaskConfig
 from tfp_core.config.yaml_text import parse_yaml, read_yaml
 from tfp_core.errors import TfpError, suggest
@@ -78,6 +79,8 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         if both_sections and key == "backbone":  # another kind has other keys
             kind = merged[key].get("kind", "diffusion")
             both_sections = value.get("kind", kind) == kind
+        if both_sections and key == "memory" and "kind" in value:
+            merged[key] = with_kind(old, value["kind"])
         merged[key] = _merge(merged[key], value) if both_sections else value
     return merged
 
@@ -106,6 +109,8 @@ def _override(data: dict[str, Any], override: str) -> None:
     try:
         for key in parents:
             node = node[int(key)] if isinstance(node, list) else node.setdefault(key, {})
+        if dotted == "model.memory.kind":
+            node = data["model"]["memory"] = with_kind(node, value)
         node[int(last) if isinstance(node, list) else last] = value
     except (ValueError, IndexError, TypeError, AttributeError) as error:
         raise TfpError(f"Override '{override}': the config has no place '{dotted}'.") from error
