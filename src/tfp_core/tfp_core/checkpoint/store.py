@@ -67,7 +67,8 @@ def shipped_checkpoints() -> list[str]:
 
 
 def _locate(name_or_dir: str | Path) -> Path:
-    path, name = expand_home(name_or_dir), str(name_or_dir)
+    path = expand_home(name_or_dir)
+    name = str(name_or_dir)
     if (path / INFO_FILE).is_file():
         return path
     if name in shipped_checkpoints():

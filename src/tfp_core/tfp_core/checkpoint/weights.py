@@ -78,7 +78,8 @@ def trained_weights(module: nn.Module) -> dict[str, Tensor]:
 
 def require_same_base(policy: Policy, path: Path, metadata: Mapping[str, str]) -> None:
     """Refuse weights that were trained beside other frozen ones than `policy` has."""
-    then, now = metadata.get("base", ""), policy.backbone.base_fingerprint()
+    then = metadata.get("base", "")
+    now = policy.backbone.base_fingerprint()
     if then != now:
         raise TfpError(
             f"{path}: was trained on other base weights ({then or 'none'}) than those that "

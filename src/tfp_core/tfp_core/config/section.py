@@ -18,7 +18,8 @@ from tfp_core.errors import suggest
 def _require_same_type(given: Any, read: Any) -> None:
     """Refuse the two conversions that change a meaning: a truth value, and a decimal point."""
     if isinstance(given, dict) and isinstance(read, dict):
-        given, read = list(given.values()), list(read.values())
+        given = list(given.values())
+        read = list(read.values())
     if isinstance(given, list | tuple) and isinstance(read, list | tuple):
         for pair in zip(given, read, strict=False):
             _require_same_type(*pair)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import io
+import sys
 import warnings
 from pathlib import Path
 
@@ -20,7 +21,7 @@ _OUTPUTS = ["actions", "state", "time_constants_s", "write_gains"]
 _VERIFIED_INTERVALS_S = (0.1, 0.02, 0.4, 1.5)
 _TOLERANCE = 1e-3
 # The tracer also warns of shapes that become numbers, and these packages convert nothing else.
-_VETTED_PACKAGES = {"tfp_core", "torch", "transformers", "ncps"}
+_VETTED_PACKAGES = ("tfp_core", "torch", "transformers", "ncps")
 
 
 class _FlatQuery(nn.Module):
@@ -85,8 +86,10 @@ def trace(checkpoint: Checkpoint) -> bytes:
 
 def _require_no_frozen_values(raised: list[warnings.WarningMessage]) -> None:
     """A trace keeps one side of an `if` on a tensor, and one value of a `float(tensor)`."""
+    packages = [sys.modules[name] for name in _VETTED_PACKAGES if name in sys.modules]
+    vetted = {Path(folder).resolve() for package in packages for folder in package.__path__}
     for warning in raised:
-        is_vetted = not _VETTED_PACKAGES.isdisjoint(Path(warning.filename).parts)
+        is_vetted = not vetted.isdisjoint(Path(warning.filename).resolve().parents)
         if str(warning.message).startswith("Converting a tensor") and not is_vetted:
             raise ValueError(
                 f"{warning.filename}, line {warning.lineno}, turns a tensor into a Python value"

@@ -38,15 +38,19 @@ def _span(scene: str | None, since: str | None, after: str | None, until: str | 
         raise TfpError("This task has no simulator scene to name its events. Give --since EVENT.")
     if scene == "delayed_passage":  # while the lamp is lit, a single frame would tell
         return Span("cue", after or "cue_off", until or "entered")
-    first, second = SCENES[scene].events[:2]
-    return Span(first, after or first, until or second)
+    events = SCENES[scene].events
+    if not events:
+        raise TfpError(f"The scene '{scene}' has no events. Give --since start.")
+    second = events[1] if len(events) > 1 else None
+    return Span(events[0], after or events[0], until or second)
 
 
 def _traces(loaded: Checkpoint, data: list[Path], count: int, seed: int) -> list[Trace]:
     source: Iterator[Trace] = scripted_traces(loaded, seed)
     if data:
         episodes = load_dataset(data, loaded.info.config).episodes
-        source, count = recorded_traces(loaded, episodes), min(count, len(episodes))
+        source = recorded_traces(loaded, episodes)
+        count = min(count, len(episodes))
     traces = []
     with progress("Episode", count) as update:
         for trace in itertools.islice(source, count):

@@ -17,7 +17,8 @@ def new_folder(path: Path) -> Iterator[Path]:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise TfpError(f"{path}: already exists and is never overwritten. Choose another --out.")
     # An empty folder may be a mount point or the working directory, which cannot be replaced.
-    existed, name = path.exists(), f".{path.resolve().name}.{os.getpid()}.partial"
+    existed = path.exists()
+    name = f".{path.resolve().name}.{os.getpid()}.partial"
     scratch = (path if existed else path.parent) / name
     scratch.mkdir(parents=True)
     try:

@@ -60,7 +60,9 @@ def unfit_takes(
 ) -> dict[Path, str]:
     """The takes to leave out, each with the reason. Those that are included are logged."""
     task = _task([episode.take for episode in episodes if episode.take], config)
-    refused, reports, others = {}, [], []
+    refused: dict[Path, str] = {}
+    reports = []
+    others = []
     for episode in episodes:
         if not (difference := _difference(episode.take, config, task)):
             reports.append(_report(episode, config))

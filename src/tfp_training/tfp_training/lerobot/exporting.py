@@ -59,7 +59,9 @@ def _rows(
 
 class _Exporter:
     def __init__(self, folder: Path, config: TaskConfig, options: ExportOptions) -> None:
-        self._folder, self._config, self._options = folder, config, options
+        self._folder = folder
+        self._config = config
+        self._options = options
         self._sizes: dict[str, tuple[int, int]] = {}
         self.sink: Sink | None = None
         self.takes: list[TakeInfo] = []
@@ -129,9 +131,8 @@ class _Exporter:
                 with Bag(path) as bag:
                     refuse_unwanted(path, self._options.include, TakeStatus.of(bag))
                     aligned = align_bag(bag, self._config, spool.add)
-                    refuse_unwanted(
-                        path, self._options.include, TakeStatus.of(bag)
-                    )  # damage inside
+                    # Reading it may have shown damage inside.
+                    refuse_unwanted(path, self._options.include, TakeStatus.of(bag))
             except TfpError as error:
                 self.notes.append(f"Skipped {path}: {str(error).removeprefix(f'{path}: ')}")
                 return

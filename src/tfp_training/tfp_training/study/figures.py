@@ -36,18 +36,21 @@ def _tried(study: Study, summary: Summary) -> list[str]:
 
 def success(study: Study, summary: Summary) -> Figure | None:
     """A bar for each method and schedule, and a dot for each seed."""
-    methods, schedules = _tried(study, summary), study.evaluation.schedules
+    methods = _tried(study, summary)
+    schedules = study.evaluation.schedules
     if not methods:
         return None
     figure, panels = _panels(list(study.tasks), 1.4 + 0.45 * len(methods), sharey=True)
-    height, legend = 0.8 / len(schedules), {}
+    height = 0.8 / len(schedules)
+    legend = {}
     for task, panel in zip(study.tasks, panels, strict=True):
         for row, method in enumerate(methods):
             if not summary.records(task, method):
                 panel.text(1, row, "not run", va="center", color="grey", fontsize="small")
             for index, schedule in enumerate(schedules):
                 if rate := summary.rate([task], method, schedule):
-                    y, colour = row - 0.4 + (index + 0.5) * height, f"C{index}"
+                    y = row - 0.4 + (index + 0.5) * height
+                    colour = f"C{index}"
                     bar = panel.barh(y, 100 * rate.mean, height, color=colour)
                     legend[SCHEDULE_LABELS[schedule]] = bar
                     seeds = 100 * np.array(rate.by_seed)

@@ -20,11 +20,13 @@ def augment_into(
     A window has the size of `out`. It lies anywhere in the frame, or up to `shift` pixels past its
     edge, whose pixels are then repeated.
     """
-    size, whole = np.array(out.shape[1:3]), np.array(source.shape[1:3])
+    size = np.array(out.shape[1:3])
+    whole = np.array(source.shape[1:3])
     if shift or (size != whole).any():
         corners = rng.integers(whole - size + 2 * shift + 1, size=(len(frames), 2)) - shift
         corners = corners.clip(1 - size, whole - 1)
-        starts, ends = corners.clip(0), np.minimum(corners + size, whole)
+        starts = corners.clip(0)
+        ends = np.minimum(corners + size, whole)
         borders = np.hstack([starts - corners, corners + size - ends])[:, [0, 2, 1, 3]]
         for target, frame, (top, left), (bottom, right), border in zip(
             out, frames.tolist(), starts.tolist(), ends.tolist(), borders.tolist(), strict=True

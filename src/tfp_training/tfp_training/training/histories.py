@@ -86,7 +86,8 @@ class Lanes:
     """
 
     def __init__(self, episodes: Sequence[Episode], config: TaskConfig) -> None:
-        self._episodes, self._config = episodes, config
+        self._episodes = episodes
+        self._config = config
         self._count = config.training.episodes_per_step
         # Per lane: how many histories it has finished, and how far it is into the next.
         self.progress = [(0, 0)] * self._count

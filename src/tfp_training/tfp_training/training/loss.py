@@ -15,11 +15,13 @@ class HistoryLoss(nn.Module):
 
     def __init__(self, policy: Policy, absolute: bool = False) -> None:
         super().__init__()
-        self.policy, self.absolute = policy, absolute
+        self.policy = policy
+        self.absolute = absolute
 
     def forward(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
         """The loss, and the memory (B, channels) at each history's end, cut from the graph."""
-        policy, backbone = self.policy, self.policy.backbone
+        policy = self.policy
+        backbone = self.policy.backbone
         frames = policy.frames(batch.images, batch.states, batch.instructions, batch.pooled)
         features, context = backbone.observe(frames, batch.queries)
         padded = features.new_zeros(*batch.valid.shape, features.shape[-1])

@@ -58,7 +58,8 @@ class Soap(torch.optim.Optimizer):
                     self._update(weight, weight.grad.contiguous(), group)
 
     def _update(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        state, rows = self.state[weight], _as_rows(gradient)
+        state = self.state[weight]
+        rows = _as_rows(gradient)
         if not state:
             like = gradient if rows is None else rows
             state["step"] = torch.zeros(())

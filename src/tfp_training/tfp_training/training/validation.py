@@ -10,7 +10,8 @@ from tfp_core.config import TaskConfig
 BEST_FOLDER = "best"
 
 # The loss has turned up when it has been this far above its best at this many saves in a row.
-_RISE, _SAVES = 1.15, 2
+_RISE = 1.15
+_SAVES = 2
 
 
 def best_step(losses: Mapping[int, float]) -> int:
@@ -27,7 +28,9 @@ def has_turned_up(losses: Mapping[int, float]) -> bool:
 
 
 def overfitting_advice(losses: Mapping[int, float], config: TaskConfig, out: Path) -> str:
-    best, last, training = best_step(losses), max(losses), config.training
+    best = best_step(losses)
+    last = max(losses)
+    training = config.training
     remedies = ["more takes", f"--steps {best}"]
     if config.model.memory.kind != "none" and not training.memory_noise:
         remedies.insert(0, "the recipe for people's takes (`extends: real_takes` in the config)")

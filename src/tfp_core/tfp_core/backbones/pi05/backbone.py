@@ -55,7 +55,8 @@ class Pi05Backbone(Backbone):
                 f"robot.joints has {joints} names, but this pi0.5 commands at most "
                 f"{sizes.action_width} (model.backbone.sizes.action_width)."
             )
-        self.config, self.cameras = config, [camera.name for camera in cameras]
+        self.config = config
+        self.cameras = [camera.name for camera in cameras]
         self.tokenizer = Tokenizer(config)  # first: it fails in a second, not after gigabytes
         self.pi05: Any = make_model(config, horizon).eval()
         self.state_token = nn.Linear(joints, sizes.expert_width) if config.state_token else None
@@ -81,7 +82,8 @@ class Pi05Backbone(Backbone):
             return
         # The expert reads only keys and values, so nothing after the last layer's has a gradient,
         # and training on several processes would wait for one.
-        last, attention = vlm.language_model.layers[-1], vlm.language_model.layers[-1].self_attn
+        last = vlm.language_model.layers[-1]
+        attention = vlm.language_model.layers[-1].self_attn
         for module in (attention.q_proj, attention.o_proj, last.post_attention_layernorm, last.mlp):
             module.requires_grad_(False)
         vlm.language_model.norm.requires_grad_(False)
@@ -116,7 +118,8 @@ class Pi05Backbone(Backbone):
 
     def _image_tokens(self, images: Mapping[str, Tensor]) -> Tensor:
         """(N, cameras, tokens, language width)."""
-        side, vlm = self.config.sizes.image_size, self.pi05.model.vlm
+        side = self.config.sizes.image_size
+        vlm = self.pi05.model.vlm
         pixels = torch.stack([square_pixels(images[name], side) for name in self.cameras], dim=1)
         tokens: Tensor = vlm.get_image_features(pixels.flatten(0, 1).to(vlm.dtype)).pooler_output
         return tokens.unflatten(0, pixels.shape[:2])
@@ -167,10 +170,13 @@ class Pi05Backbone(Backbone):
         return Prefix(outputs.cache, mask, state)
 
     def observe(self, frames: Frames, queries: Tensor | None = None) -> tuple[Tensor, Prefix]:
-        tokens, pooled = self._image_tokens(frames.images), frames.pooled
-        state, instructions = frames.state, frames.instructions
+        tokens = self._image_tokens(frames.images)
+        pooled = frames.pooled
+        state = frames.state
+        instructions = frames.instructions
         if queries is not None:
-            state, instructions = state[queries], [instructions[i] for i in queries.tolist()]
+            state = state[queries]
+            instructions = [instructions[i] for i in queries.tolist()]
         if pooled is None:
             pooled = self._pool(tokens)
             tokens = tokens if queries is None else tokens[queries]
@@ -211,7 +217,8 @@ class Pi05Backbone(Backbone):
         return (self.velocity(context, condition, noisy, time) - (noise - actions)).square()
 
     def sample(self, context: Prefix, condition: Tensor, noise: Tensor) -> Tensor:
-        steps, chunk = self.config.solver_steps, noise
+        steps = self.config.solver_steps
+        chunk = noise
         for step in range(steps):
             time = torch.full((len(noise),), 1 - step / steps, device=noise.device)
             chunk = chunk - self.velocity(context, condition, chunk, time) / steps

@@ -17,7 +17,9 @@ from tfp_core.errors import TfpError
 
 MAX_PROMPT_TOKENS = 200
 
-_BYTE_BOS, _FIRST_BYTE = 2, 3  # after Gemma's own padding, end and start tokens
+# After Gemma's own padding, end and start tokens.
+_BYTE_BOS = 2
+_FIRST_BYTE = 3
 _STATE_BINS = 256
 # The bins span the 1st to the 99th percentile, here in standard deviations of a normal law.
 STATE_RANGE = 2.326
@@ -30,7 +32,8 @@ def square_pixels(images: Tensor, side: int) -> Tensor:
     height, width = (max(1, round(length * side / longest)) for length in pixels.shape[2:])
     if longest != side:
         pixels = functional.interpolate(pixels, (height, width), mode="bilinear", antialias=True)
-    top, left = (side - height) // 2, (side - width) // 2
+    top = (side - height) // 2
+    left = (side - width) // 2
     return functional.pad(pixels, (left, side - width - left, top, side - height - top)) / 127.5 - 1
 
 
@@ -47,7 +50,8 @@ class Tokenizer:
     """A pretrained tokenizer, or one token for each UTF-8 byte."""
 
     def __init__(self, config: Pi05Config) -> None:
-        self._name, self._vocabulary = config.tokenizer, config.sizes.vocabulary
+        self._name = config.tokenizer
+        self._vocabulary = config.sizes.vocabulary
         self._pretrained: Any = None
         if self._name != BYTE_TOKENIZER:
             with fetching("tokenizer", self._name):
