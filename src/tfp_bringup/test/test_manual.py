@@ -9,6 +9,7 @@ from tfp_bringup.manager_node import ManagerParameters
 from tfp_core import config
 from tfp_core.shipped import CONFIG_DIR
 from tfp_policy.policy_parameters import PolicyParameters
+from tfp_recorder.parameters import TeleopParameters
 from tfp_training.study import design
 
 ROOT = CONFIG_DIR.parent
@@ -20,6 +21,7 @@ SECTIONS = ["Task", "Robot", "Camera", "Observation", "Model", "Diffusion", "Mem
     [
         ("config.md", [getattr(config, f"{name}Config") for name in SECTIONS]),
         ("running.md", [argument_model("tea_steeping"), PolicyParameters, ManagerParameters]),
+        ("teleoperation.md", [TeleopParameters]),
         ("study.md", [design.Study, design.Task, design.Method, design.Intervention]),
     ],
 )

@@ -15,7 +15,9 @@ from tfp_ros.cameras import UVC_EXPOSURE_UNIT_S, CameraSection, Frame
 
 BUFFERS = 4  # Fewer would cost frames whenever this process is late.
 _STABLE_NAMES = Path("/dev/v4l/by-id")
-_MANUAL_EXPOSURE, _AUTO_EXPOSURE = 1, 3  # V4L2's menu values
+# V4L2's menu values.
+_MANUAL_EXPOSURE = 1
+_AUTO_EXPOSURE = 3
 _TOLERANCE = 0.05  # Cameras round what they are asked for: 30 Hz may be 29.97.
 
 

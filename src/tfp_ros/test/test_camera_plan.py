@@ -22,6 +22,11 @@ def test_each_of_the_tasks_cameras_gets_its_own_process():
     assert not wrist.essential
 
 
+def test_without_a_task_every_camera_gets_the_usual_topic():
+    (node,) = camera_nodes({"spare": WRIST}, None)
+    assert (node.name, node.parameters["topic"]) == ("camera_spare", "camera/spare/image_raw")
+
+
 def test_an_external_camera_needs_a_relay_only_from_another_topic():
     rig = {"static": {"kind": "external", "device": "/d435/color"}, "wrist": {"kind": "external"}}
     assert [(n.name, n.executable) for n in camera_nodes(rig, TASK)] == [("camera_static", "relay")]

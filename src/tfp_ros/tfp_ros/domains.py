@@ -13,7 +13,9 @@ DEFAULT_SIM_DOMAIN_ID = 77
 # Above 101, a domain's UDP ports lie among those that Linux hands out at random.
 SPARE_DOMAIN_IDS = range(78, 102)
 
-_FIRST_PORT, _PORTS_PER_DOMAIN = 7400, 250  # from the RTPS standard
+# From the RTPS standard.
+_FIRST_PORT = 7400
+_PORTS_PER_DOMAIN = 250
 
 
 def sim_domain_id() -> int:

@@ -27,7 +27,9 @@ class Terminal:
         self._fd = os.open(device, os.O_WRONLY | os.O_NOCTTY)
         self._log_title = log_title
         self._drawing: Drawing = lambda columns, rows: []
-        self._wake, self._closing, self._bell = (threading.Event() for _ in range(3))
+        self._wake = threading.Event()
+        self._closing = threading.Event()
+        self._bell = threading.Event()
         self._size: tuple[int, int] | None = None
         self._shown: dict[int, str] = {}
         self._thread = threading.Thread(target=self._run, name="paint", daemon=True)

@@ -1,1 +1,0 @@
-from tfp_ros.cameras import *  # noqa: F403
