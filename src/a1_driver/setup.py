@@ -20,13 +20,13 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            "driver = tfp_driver.driver_node:main",
+            f"driver = {NAME}.executables:driver",
             "simulator = tfp_driver.simulator_node:main",
         ],
-        "tfp.commands": [
-            "calibrate = tfp_driver.commands.calibrate",
-            "doctor = tfp_driver.commands.doctor",
-            "urdf = a1_driver.commands.urdf",
+        "tfp.commands": [f"urdf = {NAME}.commands.urdf"],
+        "tfp.links": [
+            f"ros1 = {NAME}.links.ros1:Ros1Link",
+            f"ros2 = {NAME}.links.ros2:Ros2Link",
         ],
     },
 )

@@ -7,6 +7,7 @@
   <license>Apache-2.0</license>
 
   <!-- Python libraries with no suitable rosdep key come from the root pyproject.toml. -->
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>

@@ -17,4 +17,17 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
     ],
+    entry_points={
+        "console_scripts": [
+            f"driver = {NAME}.driver_node:main",
+            f"simulator = {NAME}.simulator_node:main",
+        ],
+        "tfp.commands": [
+            f"calibrate = {NAME}.commands.calibrate",
+            f"doctor = {NAME}.commands.doctor",
+            f"draft-rig = {NAME}.commands.draft_rig",
+            f"mock-arm = {NAME}.commands.mock_arm",
+        ],
+        "tfp.links": [f"ros2_control = {NAME}.links.ros2_control.link:Ros2ControlLink"],
+    },
 )

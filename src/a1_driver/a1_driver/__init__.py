@@ -1,1 +1,1 @@
-"""The Galaxea A1's driver, its links to an arm, and the simulator node."""
+"""What is particular to the Galaxea A1. The driver itself is in tfp_driver."""

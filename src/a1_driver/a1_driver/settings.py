@@ -10,9 +10,7 @@ from a1_driver.relay import names
 from a1_driver.relay.gate import GateSettings
 from tfp_core.config import Section
 from tfp_core.config.ranges import Within
-
-Silence = Annotated[float, Within(0.01, 10, "seconds")]
-Gap = Annotated[float, Within(0.005, 1, "radians")]
+from tfp_driver.rig.sections import Gap, Silence
 
 _STROKES_M = {"G1": 0.06, "G2": 0.104}
 _POSITION_JUMP = 1 << 3

@@ -12,7 +12,7 @@ from tfp_ros.process import run_node
 
 class ClockedDriver(DriverNode):
     def __init__(self):
-        super().__init__()
+        super().__init__("a1_driver")
         self.bench_ns = 0
         self.create_subscription(Clock, "/clock", self.on_clock, 1)
 

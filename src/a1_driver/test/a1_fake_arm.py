@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from a1_driver.links.in_process import InProcessLink
+from a1_driver.rig import A1Rig
 from a1_heavy_arm import HeavyArm
 from tfp_core.motion import Chunk
 from tfp_driver.control.controller import Controller
 from tfp_driver.links.base import Now
-from tfp_driver.links.in_process import InProcessLink
-from tfp_driver.rig import Rig
 from tfp_sim import a1
 
 STEP_S = 0.01
@@ -153,13 +153,13 @@ class Desk:
     """The controller, a vendor link and a fake arm, on a clock that the test turns."""
 
     def __init__(self, start=a1.HOME, lag_s=0.0, plant=None, **rig):
-        self.rig = Rig(**{"link": "ros2", **rig})
+        self.rig = A1Rig(**{"link": "ros2", **rig})
         self.ms, self.wall_ns, self.delay_ms = 5000, WALL_NS, 0
         self._early_s = 0
         self.plant = plant or PerfectServos(start)
         self.arm = FakeArm(self.plant, self._deliver, lag_s)
         self.link = self.connect()
-        self.controller = Controller(self.rig, self.link)
+        self.controller = Controller(self.rig, self.rig.fit(a1.A1), self.link)
         self.driver_alive = True
         self.commands, self.poses = [], []
 

@@ -1,7 +1,7 @@
 """The clocked driver, with a bug in its callback for episode events."""
 
 from a1_clocked_driver import ClockedDriver
-from tfp_driver.driver_node import _drive
+from tfp_driver.driver_node import drive
 from tfp_ros.process import run_node
 
 
@@ -12,4 +12,4 @@ class FragileDriver(ClockedDriver):
 
 def main():
     """Succeeds if the driver fails, since the tests take any other status for a crash."""
-    return int(run_node(FragileDriver, _drive, events=True) != 1)
+    return int(run_node(FragileDriver, drive, events=True) != 1)

@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 from std_msgs.msg import String
 
-from a1_graph import details
 from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros2_environment
+from driver_graph import details
 from tfp_ros import qos
 
 SEED = 1_000_000

@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from a1_driver.rig import A1Rig
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk
 from tfp_driver.control.controller import Controller
 from tfp_driver.links.base import Condition, Feedback, Hold, Link, Now
-from tfp_driver.rig import Rig
 from tfp_sim import a1
 
 MS = 1_000_000
@@ -28,16 +28,17 @@ class ObedientArm(Link):
     """It is wherever it was last sent, so that no fault spares the guards their work."""
 
     name = "obedient"
+    sends_before_enable = True
 
     def __init__(self):
         self.position = a1.HOME
 
     def poll(self, now):
-        hold = Hold(tuple(self.position[:6]), self.position[6])
+        hold = Hold(tuple(self.position[:6]), (self.position[6],))
         return Condition(Feedback(now.ros_ns, self.position), hold=hold)
 
-    def send(self, position, grant, now):
-        self.position = position
+    def send(self, command, now):
+        self.position = command.position
 
     def close(self):
         pass
@@ -46,7 +47,7 @@ class ObedientArm(Link):
 def random_rig(rng):
     home = a1.tool_position(a1.HOME)
     lower, upper = home - rng.uniform(0.04, 0.25, 3), home + rng.uniform(0.04, 0.25, 3)
-    return Rig(
+    return A1Rig(
         link="ros2",
         box={"lower_m": (*lower[:2].tolist(), -0.5), "upper_m": upper.tolist()},
         table_height_m=float(lower[2]) - 0.01,
@@ -59,8 +60,8 @@ class Ordeal:
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
         self.rig, self.arm = random_rig(self.rng), ObedientArm()
-        self.limits, self.kinematics = self.rig.motion_limits(), a1.Kinematics()
-        self.controller = Controller(self.rig, self.arm)
+        self.limits, self.kinematics = self.rig.fit(a1.A1).limits, a1.Kinematics()
+        self.controller = Controller(self.rig, self.rig.fit(a1.A1), self.arm)
         self.lower = np.append(self.rig.box.lower_m[:2], self.rig.table_height_m + 0.01)
         self.upper = np.array(self.rig.box.upper_m)
         self.now_ns, self.episode, self.counts = 5000 * MS, 0, Counter()

@@ -9,7 +9,7 @@ from a1_fake_arm import Desk
 from tfp_core.arm.workspace import Enclosure
 from tfp_core.errors import TfpError
 from tfp_core.motion.timeline import Timeline
-from tfp_driver.control.farewell import Farewell
+from tfp_driver.control.shutdown import Shutdown
 
 
 def fail(*_):
@@ -23,7 +23,9 @@ def test_the_arm_brakes_within_its_limits_and_no_enable_frees_it(part, monkeypat
     desk.run(0.3)
     assert desk.commands[-1][0] - desk.commands[-2][0] > 0.009
     sent, send = [*desk.commands[-2:]], desk.link.send
-    monkeypatch.setattr(desk.link, "send", lambda *words: (sent.append(words[0]), send(*words)))
+    monkeypatch.setattr(
+        desk.link, "send", lambda *words: (sent.append(words[0].position), send(*words))
+    )
     owner, name = {
         "feedback": (desk.link, "poll"),
         "plan": (Timeline, "at"),
@@ -46,9 +48,9 @@ def test_the_arm_brakes_within_its_limits_and_no_enable_frees_it(part, monkeypat
 def test_a_driver_that_alone_holds_the_arm_stays_until_it_is_told_to_go():
     desk, said = Desk().in_motion(), []
     desk.controller.break_down(ZeroDivisionError())
-    farewell = Farewell(desk.controller, desk.now, False, said.append)
+    shutdown = Shutdown(desk.controller, desk.now, False, said.append)
     for _ in range(300):
-        assert not farewell.done(desk.now, [], [])
+        assert not shutdown.done(desk.now, [], [])
         desk.step()
     desk.assert_holds()
-    assert "Support it" in said[0] and farewell.done(desk.now, [], [signal.SIGINT])
+    assert "Support it" in said[0] and shutdown.done(desk.now, [], [signal.SIGINT])

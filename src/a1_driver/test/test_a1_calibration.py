@@ -16,7 +16,7 @@ def swayed(lag_s, stuck=False):
     desk = Desk(lag_s=lag_s).enabled()
     if stuck:
         desk.plant.lowest[0] = desk.plant.highest[0] = 0
-    desk.controller.submit(sway(desk.commands[-1], desk.now.ros_ns), desk.now)
+    desk.controller.submit(sway(a1.A1, desk.commands[-1], desk.now.ros_ns), desk.now)
     commanded, measured = Signal(), Signal()
     for _ in range(860):
         desk.step()
@@ -76,7 +76,7 @@ def run(monkeypatch, recording, tmp_path):
             def applied_offset_s(self, camera):
                 return 0.01 if camera == "wrist" else 0.0
 
-            def record_sway(self):
+            def record_sway(self, cameras):
                 late = filmed(recording[1], 0.05, not blind)
                 return *recording, {"static": filmed(recording[1], 0), "wrist": late}
 

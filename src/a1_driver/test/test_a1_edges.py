@@ -6,7 +6,6 @@ import pytest
 from a1_fake_arm import MS, Desk
 from a1_ordeal import FACES, Ordeal, endure
 from tfp_core.motion import Chunk, ChunkRefused
-from tfp_driver.control.workspace import Workspace
 from tfp_sim import a1
 
 JOINT1 = np.eye(7)[0]
@@ -57,7 +56,7 @@ def test_coming_back_from_beyond_one_face_is_no_licence_to_cross_another():
     tools = a1.tool_position(desk.commands)
     assert tools[:, 2].min() >= 0.01 and tools[-1] == pytest.approx((0.38, 0, 0.01), abs=0.001)
     follow(desk, reach((0.45, 0, 0.02), OPEN), "policy")
-    assert Workspace(desk.rig).clearance(desk.commands[-1]) >= 0
+    assert desk.controller.workspace.clearance(desk.commands[-1]) >= 0
 
 
 def plan(desk, age_ms, points):

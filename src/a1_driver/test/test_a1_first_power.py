@@ -11,12 +11,13 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
-from a1_graph import Graph, details
+from a1_driver.rig import A1Rig
 from a1_live_bench import TFP, Bench
-from tfp_cameras.source import Frame
+from driver_graph import Graph, details
 from tfp_driver.calibration import exposure
 from tfp_driver.commands import calibrate
-from tfp_driver.rig import Rig, load_rig, save_rig
+from tfp_driver.rig import load_rig, save_rig
+from tfp_ros.cameras import Frame
 from tfp_sim import a1
 
 FOLDED = [0.0] * 6 + [0.012]
@@ -137,7 +138,9 @@ def run(path, typed, *options):
 @pytest.fixture
 def path(tmp_path):
     cameras = {"static": {"kind": "external"}, "wrist": {"kind": "usb", "device": "/dev/null"}}
-    save_rig(Rig(link="ros2", cameras=cameras, calibrated=("arm", "cameras")), tmp_path / "r.yaml")
+    save_rig(
+        A1Rig(link="ros2", cameras=cameras, calibrated=("arm", "cameras")), tmp_path / "r.yaml"
+    )
     return tmp_path / "r.yaml"
 
 

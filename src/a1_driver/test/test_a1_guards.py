@@ -7,15 +7,14 @@ from a1_driver.links.status import describe
 from a1_fake_arm import MS, TRACKER_START_POSE, Desk
 from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
-from tfp_driver.control.farewell import Farewell
-from tfp_driver.control.workspace import Workspace
+from tfp_driver.control.shutdown import Shutdown
 from tfp_sim import a1
 
 JOINT1 = np.eye(7)[0]
 
 
 def assert_smooth(desk, since=60):
-    limits, commands = desk.rig.motion_limits(), np.array(desk.commands[since:])
+    limits, commands = desk.controller.arm.limits, np.array(desk.commands[since:])
     assert (np.abs(np.diff(commands, axis=0)) / 0.01 <= limits.velocity + 1e-6).all()
     assert (np.abs(np.diff(commands, 2, axis=0)) / 0.01**2 <= limits.acceleration + 1e-4).all()
 
@@ -208,7 +207,7 @@ def test_the_command_does_not_follow_an_overloaded_arm_down():
     desk.run(3)
     desk.assert_holds()
     assert desk.controller.state == "fault" and desk.commands[-1][1] < a1.HOME[1] + 0.28
-    assert Workspace(desk.rig).clearance(desk.commands[-1]) > -0.002
+    assert desk.controller.workspace.clearance(desk.commands[-1]) > -0.002
 
     desk = sagging(0.27)
     desk.until(lambda: desk.controller.moving)
@@ -304,7 +303,7 @@ def test_teleoperation_takes_over_and_holds_when_it_stops():
 @pytest.mark.parametrize("seed", range(4))
 def test_the_tool_stays_in_the_box_and_above_the_table(seed):
     desk, rng = Desk(table_height_m=0.08).enabled(), np.random.default_rng(seed)
-    workspace, limits, reasons = Workspace(desk.rig), desk.rig.motion_limits(), set()
+    workspace, limits, reasons = desk.controller.workspace, desk.controller.arm.limits, set()
     teleoperate(desk, a1.HOME)
     for _ in range(12):
         target = limits.clip(a1.HOME + rng.uniform(-1.5, 1.5, 7) * [1, 1, 1, 1, 1, 1, 0])
@@ -374,11 +373,11 @@ def test_a_bad_output_of_the_tracker_is_never_forwarded(change):
 class Leaving:
     def __init__(self, desk, has_keys=True):
         self.desk, self.said = desk, []
-        self.farewell = Farewell(desk.controller, desk.now, has_keys, self.said.append)
+        self.shutdown = Shutdown(desk.controller, desk.now, has_keys, self.said.append)
 
     def exits(self, seconds, keys=(), signals=()):
         for _ in range(round(seconds * 100)):
-            if self.farewell.done(self.desk.now, keys, signals):
+            if self.shutdown.done(self.desk.now, keys, signals):
                 return True
             keys = signals = ()
             self.desk.step()

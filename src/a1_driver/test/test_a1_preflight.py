@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from rclpy.serialization import serialize_message
 
+from a1_driver.rig import A1Rig
 from a1_fake_arm import MS, WALL_NS
 from tfp_core.checkpoint import CheckpointInfo
 from tfp_core.config import load_config
@@ -11,7 +12,6 @@ from tfp_driver.preflight.fit import check_checkpoint
 from tfp_driver.preflight.graph import check_contents, check_driver
 from tfp_driver.preflight.installation import check_rig
 from tfp_driver.preflight.streams import Heard, check_streams
-from tfp_driver.rig import Rig
 from tfp_msgs.msg import ArmStatus
 from tfp_ros.convert import to_joint_state, to_key_values
 from tfp_sim import a1
@@ -71,14 +71,14 @@ def test_the_drivers_obstacle_is_passed_on():
 
 
 def test_the_rig_is_checked_against_the_bench(tmp_path):
-    rig = Rig(
+    rig = A1Rig(
         link="ros1",
         ros1={"socket": str(tmp_path / "socket")},
         serial_port=str(tmp_path / "port"),
         table_height_m=0.4,
         cameras={"static": {"kind": "usb", "device": str(tmp_path / "video")}},
     )
-    found = "\n".join(problems(check_rig(rig, Path("rig.yaml"), TASK)))
+    found = "\n".join(problems(check_rig(rig, rig.fit(a1.A1), Path("rig.yaml"), TASK)))
     for text in (
         "not calibrated",
         "below the table",
@@ -97,7 +97,9 @@ def test_a_checkpoint_must_fit_the_robot():
         info = CheckpointInfo(
             config=config, statistics=statistics, cadence_s=(0.1, 0.2), origin=origin
         )
-        return "\n".join(problems(check_checkpoint(info, TASK, Rig(link="ros1"), real=True)))
+        return "\n".join(
+            problems(check_checkpoint(info, TASK, A1Rig(link="ros1").fit(a1.A1), real=True))
+        )
 
     assert check() == ""
     assert "trained in simulation" in check(origin="simulated")
@@ -108,7 +110,7 @@ def test_a_checkpoint_must_fit_the_robot():
 
 def test_an_arm_computer_is_told_that_the_sdk_is_for_x86(monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    found = "\n".join(problems(check_rig(Rig(link="ros1"), Path("rig.yaml"), TASK)))
+    found = "\n".join(problems(check_rig(A1Rig(link="ros1"), a1.A1, Path("rig.yaml"), TASK)))
     assert "built for x86-64, and this computer is aarch64" in found
 
 
@@ -117,6 +119,6 @@ def test_the_manual_starts_the_tracker_alone_staged_and_with_the_gripper():
     assert "ros2 launch mobiman" not in manual
     command = manual.partition("ros2 run mobiman jointTracker_demo_node")[2].partition("```")[0]
     given = dict(re.findall(r"-p (\w+):=(\S+)", command))
-    assert given["arm_joint_command_topic"] == Rig(link="ros2").ros2.tracker_output
+    assert given["arm_joint_command_topic"] == A1Rig(link="ros2").ros2.tracker_output
     assert given["urdfFile"].endswith("/A1_URDF_0607_0028.urdf")
     assert {"taskFile", "libFolder"} < set(given)  # as the SDK's own launch file gives them

@@ -13,6 +13,7 @@ from a1_driver.relay.server import Server
 from a1_relay_desk import RelayDesk
 from tfp_core.errors import TfpError
 from tfp_driver.control.controller import Controller
+from tfp_sim import a1
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_the_relay_holds_when_the_driver_dies_and_a_new_one_can_take_over(desk):
     desk.assert_holds()
     assert desk.bridge.gate.problem == "the driver disconnected"
     desk.link = Ros1Link(desk.rig)
-    desk.controller, desk.driver_alive = Controller(desk.rig, desk.link), True
+    desk.controller, desk.driver_alive = Controller(desk.rig, desk.rig.fit(a1.A1), desk.link), True
     desk.assert_holds()
     desk.assert_resumes_only_after_an_enable()
     assert desk.bridge.gate.stroke_mm == pytest.approx(12)

@@ -3,11 +3,12 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
+from a1_driver.rig import A1Rig
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_driver.bringup import robot_nodes
 from tfp_driver.driver_node import DriverParameters
-from tfp_driver.rig import Rig, load_rig, rig_for, save_rig
+from tfp_driver.rig import Rig, load_arm_of, load_rig, rig_for, save_rig
 from tfp_driver.simulation.parameters import SimulatorParameters
 
 ROOT = Path(__file__).parents[3]
@@ -35,7 +36,7 @@ def path(tmp_path):
 
 def test_format_1_loads_and_survives_saving_with_the_old_file_kept(path):
     rig = load_rig(path)
-    assert rig.motion_limits().upper[6] == 0.104 and rig.guards.actuation_delay_s == 0.1
+    assert load_arm_of(rig, path).limits.upper[6] == 0.104 and rig.guards.actuation_delay_s == 0.1
     first, second = save_rig(rig, path), save_rig(rig, path)
     assert load_rig(path) == rig
     assert first.read_text() == FORMAT_1 and first != second
@@ -95,7 +96,9 @@ def keys(model, prefix=""):
             yield prefix + name
 
 
-@pytest.mark.parametrize("model", [Rig, DriverParameters, SimulatorParameters])
+@pytest.mark.parametrize("model", [Rig, A1Rig, DriverParameters, SimulatorParameters])
 def test_the_manual_lists_every_parameter(model):
-    manual = (ROOT / "docs/a1.md").read_text()
+    manual = (ROOT / "docs/driver.md").read_text()
+    if model is A1Rig:
+        manual += (ROOT / "docs/a1.md").read_text()
     assert [key for key in keys(model) if f"| `{key}` |" not in manual] == []

@@ -7,11 +7,12 @@ import rclpy
 from rclpy.parameter import Parameter
 
 from a1_driver.relay.__main__ import main as relay
+from a1_driver.rig import A1Rig
 from tfp_core.errors import TfpError
 from tfp_driver.driver_node import _with_guard_parameters
-from tfp_driver.rig import Rig, load_rig
+from tfp_driver.rig import load_rig
 
-RIG = Rig(link="ros1", gripper={"stroke_m": 0.06}, guards={"actuation_delay_s": 0.06})
+RIG = A1Rig(link="ros1", gripper={"stroke_m": 0.06}, guards={"actuation_delay_s": 0.06})
 MISTAKES = {  # By a key's ending: its unit, and the factor to the one typed in its place.
     "_rad_s": ("radians per second", 180 / math.pi),
     "_s": ("seconds", 1000),

@@ -13,10 +13,10 @@ from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
 
 from a1_driver.relay.names import TOPICS
-from a1_graph import PATIENCE_S, Graph, details
 from a1_heavy_arm import CUBE_AT_M, pick
 from a1_live_bench import SEED, Bench
 from a1_vendor_types import ros1_environment, ros1_md5, ros2_environment
+from driver_graph import PATIENCE_S, Graph, details
 from tfp_core.motion import Chunk
 from tfp_driver.rig import load_rig
 from tfp_msgs.action import RunEpisode

@@ -47,7 +47,7 @@ def test_joints_keep_the_given_order_and_grippers_come_last():
     jaw = joint("jaw", "a_elbow_link", kind="prismatic")
     arm = Arm.from_urdf(Urdf(robot(branch("a", 0), jaw)), ["jaw", "a_elbow", "a_lift"], ["jaw"])
     assert arm.joint_names == ("a_elbow", "a_lift", "jaw")
-    assert arm.limits.velocity.tolist() == [1.5, 1.5, 1.5]
+    assert arm.limits.velocity.tolist() == [1.5, 1.5, 0.6]  # The step guard caps the last.
     assert arm.limits.acceleration.tolist() == [4.0, 4.0, 0.5]
     assert Kinematics(arm).locate([0.0, -np.pi / 2]) == pytest.approx([0, 0, 0.4])
 

@@ -13,24 +13,29 @@ from typing import Any, Literal
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from pydantic import Field, create_model
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
-from a1_driver.links.ros1 import Ros1Link
-from a1_driver.links.ros2 import Ros2Link
+from tfp_core.arm import ARM_TOPIC, Arm, Urdf, arm_to_json
 from tfp_core.config import Section
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk, ChunkRefused
 from tfp_core.motion.chunk import MAX_POINTS
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_driver.control.controller import FAULT, LATCHED, Controller
-from tfp_driver.control.farewell import Farewell
-from tfp_driver.links.base import Feedback, Link, Now
-from tfp_driver.links.simulated import SimulatedLink
+from tfp_driver.control.shutdown import Shutdown
+from tfp_driver.links import simulated
+from tfp_driver.links.base import Feedback, Link, Now, link_type
+from tfp_driver.released import A1_TASK
 from tfp_driver.reporting import Reporter
-from tfp_driver.rig import Guards, Rig, rig_for
+from tfp_driver.rig import Rig, load_arm_of, rig_for
+from tfp_driver.rig.file import SIMULATED
+from tfp_driver.rig.selection import simulated_arm
+from tfp_driver.tasks import OWN_STATE_TOPIC
 from tfp_msgs.msg import ActionChunk, ArmStatus, EpisodeEvent
 from tfp_ros import qos
 from tfp_ros.convert import to_joint_state
@@ -38,7 +43,6 @@ from tfp_ros.keys import Keys
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node, steady_timer
 from tfp_ros.streams import Stream
-from tfp_sim.a1 import JOINT_NAMES
 
 _STATUS_PERIOD_S = 0.1
 _REPORTS_PER_DIAGNOSTIC = 10
@@ -47,8 +51,9 @@ _REPORTS_PER_DIAGNOSTIC = 10
 class DriverParameters(Section):
     """The node also takes each of the rig's `guards`, with the rig's value as its default."""
 
-    robot: Literal["sim", "a1"] = Field("sim", description="The simulator, or a real arm.")
+    robot: Literal["sim", "real", "a1"] = Field("sim", description="The simulator, or a real arm.")
     rig: str = Field("", description="The rig file. Required for a real arm.")
+    scene: str = Field(A1_TASK, description="In simulation, the scene whose arm and box to use.")
     rate_hz: float = Field(
         100.0, ge=100, le=500, description="Command rate. In simulation, one for each step."
     )
@@ -56,17 +61,19 @@ class DriverParameters(Section):
 
 def _with_guard_parameters(node: Node, rig: Rig) -> Rig:
     fields: dict[str, Any] = {}
-    for name, field in Guards.model_fields.items():
+    kind = type(rig.guards)
+    for name, field in kind.model_fields.items():
         field = copy.copy(field)
         field.default = getattr(rig.guards, name)
         fields[name] = (float, field)
-    values = declare_parameters(node, create_model("RigGuards", __base__=Guards, **fields))
-    return rig.model_copy(update={"guards": Guards(**values.model_dump())})
+    values = declare_parameters(node, create_model("RigGuards", __base__=kind, **fields))
+    return rig.model_copy(update={"guards": kind(**values.model_dump())})
 
 
 def to_chunk(message: ActionChunk) -> Chunk:
     """Convert without judging the values, which is the follower's job."""
-    points, start_ns = message.trajectory.points, stamp_ns(message.header.stamp)
+    points = message.trajectory.points
+    start_ns = stamp_ns(message.header.stamp)
     names = tuple(message.trajectory.joint_names)
     if len(points) > MAX_POINTS:
         raise ChunkRefused(f"it has {len(points)} points, but must have 1 to {MAX_POINTS}")
@@ -78,24 +85,56 @@ def to_chunk(message: ActionChunk) -> Chunk:
 
 
 class DriverNode(Node):
-    """Converts messages for a `Controller`."""
+    """Converts messages for a `Controller`, from the moment when the arm is known."""
 
-    def __init__(self) -> None:
-        super().__init__("a1_driver")
-        parameters = declare_parameters(self, DriverParameters)
-        rig = _with_guard_parameters(self, rig_for(parameters.robot, parameters.rig))
-        self.controller = Controller(rig, self._connect(rig, parameters.rate_hz))
+    def __init__(self, name: str = Rig.node_name) -> None:
+        super().__init__(name)
+        self._settings = settings = declare_parameters(self, DriverParameters)
+        rig = rig_for(settings.robot, settings.rig, settings.scene)
+        self._rig = _with_guard_parameters(self, rig)
+        self.started = False
         self.leaving = False
         self.error: Exception | None = None  # The first that was unexpected.
-        self._reporter = Reporter(self.controller)
         self._published: Feedback | None = None
         self._summary: tuple[object, ...] = ()
-        self._announced, self._reports = "", 0
+        self._announced = ""
+        self._reports = 0
+        if settings.robot == "sim":
+            self._start(simulated_arm(rig, settings.scene, settings.rig))
+        elif self.get_parameter("use_sim_time").value:
+            raise TfpError("A real arm runs on real time. Start the driver without use_sim_time.")
+        elif not rig.arm.description_topic:
+            self._start(load_arm_of(rig, settings.rig))
 
-        self._states = self.create_publisher(JointState, "joint_states", qos.RELIABLE)
+    def await_description(self, spinner: Spinner) -> None:
+        """Start with the URDF that the robot publishes, unless a stop signal comes first."""
+        topic = self._rig.arm.description_topic
+        messages: list[String] = []
+        try:
+            self._description = self.create_subscription(
+                String, topic, messages.append, qos.LATCHED
+            )
+        except InvalidTopicNameException as error:
+            raise TfpError(f"{self._settings.rig}: arm.topic: {error}") from error
+        self._announce(f"no URDF has come on {self._description.topic_name}; start the robot")
+        spinner.until(lambda: bool(messages or spinner.interrupts))
+        if messages:
+            self._start(load_arm_of(self._rig, self._settings.rig, Urdf(messages[-1].data, topic)))
+
+    def _start(self, arm: Arm) -> None:
+        link = self._connect(arm)
+        self.controller = Controller(self._rig, arm, link)
+        # Feedback that went out where the link listens would come back as the arm's own.
+        loops = self.resolve_topic_name("joint_states") in link.feedback_topics
+        state_topic = OWN_STATE_TOPIC if loops else "joint_states"
+        self._reporter = Reporter(self.controller, state_topic)
+
+        self._states = self.create_publisher(JointState, state_topic, qos.RELIABLE)
         self._commands = self.create_publisher(JointState, "joint_commands", qos.RELIABLE)
         self._status = self.create_publisher(ArmStatus, "arm_status", qos.LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
+        self._arm = self.create_publisher(String, ARM_TOPIC, qos.LATCHED)
+        self._arm.publish(String(data=arm_to_json(arm, self.controller.workspace)))
         self.create_subscription(EpisodeEvent, "episode_events", self._on_event, qos.RELIABLE)
         # Reliable where the sender is, because a lone chunk has no successor to make up for it.
         self._chunks = Stream(self, ActionChunk, "action_chunk", self._on_chunk, depth=10)
@@ -105,18 +144,25 @@ class DriverNode(Node):
         self._serve(Trigger, "home", lambda _: self._go_to("home"))
         self._serve(Trigger, "park", lambda _: self._go_to("park"))
         steady_timer(self, _STATUS_PERIOD_S, self._report)
+        if not link.simulated:
+            steady_timer(self, 1 / self._settings.rate_hz, self._tick)
+            if off := self._rig.guards_off(arm):
+                effects = "; ".join(f"no {key}, so {effect}" for key, effect in off.items())
+                self.get_logger().warning(f"Some guards are off. The rig has {effects}.")
+        self.started = True
 
-    def _connect(self, rig: Rig, rate_hz: float) -> Link:
-        if rig.link == "sim":
-            return SimulatedLink(self, rig, self._tick)
-        if self.get_parameter("use_sim_time").value:
-            raise TfpError("A real arm runs on real time. Start the driver without use_sim_time.")
-        steady_timer(self, 1 / rate_hz, self._tick)
-        return Ros1Link(rig) if rig.link == "ros1" else Ros2Link(self, rig)
+    def _connect(self, arm: Arm) -> Link:
+        rig = self._rig
+        if self._settings.robot != "sim":
+            return link_type(rig.link).connect(self, rig, arm)
+        if rig.link == SIMULATED:
+            return simulated.SimulatedLink(self, rig, arm, self._tick)
+        return simulated.SimulatedRos2ControlLink(self, rig, arm, self._tick)
 
     def now(self) -> Now:
-        steady_ns, link = time.monotonic_ns(), self.controller.link
-        if isinstance(link, SimulatedLink):
+        steady_ns = time.monotonic_ns()
+        link = self.controller.link
+        if link.simulated:
             # The feedback's stamp is /clock's value, and cannot arrive before or after it.
             simulated_ns = 0 if link.feedback is None else link.feedback.stamp_ns
             return Now(simulated_ns, steady_ns, simulated_ns)
@@ -138,15 +184,17 @@ class DriverNode(Node):
 
     def _command(self) -> None:
         now = self.now()
-        command, feedback = self.controller.tick(now), self.controller.condition.feedback
+        names = self.controller.arm.joint_names
+        command = self.controller.tick(now)
+        feedback = self.controller.condition.feedback
         if feedback is not None and feedback is not self._published:
             self._published = feedback
-            message = to_joint_state(feedback.stamp_ns, JOINT_NAMES, feedback.position)
+            message = to_joint_state(feedback.stamp_ns, names, feedback.position)
             if feedback.velocity is not None:
                 message.velocity = feedback.velocity.tolist()
             self._states.publish(message)
         if command is not None:
-            self._commands.publish(to_joint_state(now.ros_ns, JOINT_NAMES, command))
+            self._commands.publish(to_joint_state(now.ros_ns, names, command))
         self._publish_changes()
 
     def _on_chunk(self, data: bytes) -> None:
@@ -176,13 +224,15 @@ class DriverNode(Node):
     def _serve(self, kind: Any, name: str, act: Callable[[Any], str]) -> None:
         def respond(request: Any, response: Any) -> Any:
             try:
-                response.success, response.message = True, act(request)
+                response.message = act(request)
+                response.success = True
             except TfpError as error:
-                response.success, response.message = False, f"Cannot {name}: {error}."
+                response.message = f"Cannot {name}: {error}."
             self._publish_changes()
             return response
 
-        self.create_service(kind, f"a1_driver/{name}", respond)
+        for prefix in {Rig.node_name, self._rig.node_name}:
+            self.create_service(kind, f"{prefix}/{name}", respond)
 
     def _enable(self, request: SetBool.Request) -> str:
         if not request.data:
@@ -205,29 +255,30 @@ class DriverNode(Node):
             raise TfpError("the driver is shutting down")
 
     def _publish_changes(self, anyway: bool = False) -> None:
-        arm = self.controller
-        summary = (arm.state, arm.source, arm.reason, arm.episode_id, arm.pose)
+        control = self.controller
+        summary = (control.state, control.source, control.reason, control.episode_id, control.pose)
         if summary == self._summary and not anyway:
             return
         self._status.publish(self._reporter.status(self.now().ros_ns))
-        if arm.state == FAULT and summary != self._summary:
-            self.get_logger().error(f"Fault, holding until the next enable: {arm.reason}")
-        elif arm.reason.startswith(LATCHED) and summary != self._summary:
-            self.get_logger().warning(f"Episode '{arm.episode_id}': {arm.reason}.")
+        if control.state == FAULT and summary != self._summary:
+            self.get_logger().error(f"Fault, holding until the next enable: {control.reason}")
+        elif control.reason.startswith(LATCHED) and summary != self._summary:
+            self.get_logger().warning(f"Episode '{control.episode_id}': {control.reason}.")
         self._summary = summary
 
     def _report(self) -> None:
-        now, arm = self.now(), self.controller
-        if arm.link.simulated:  # Its ticks stop when its feedback does.
-            arm.watch(now)
+        now = self.now()
+        control = self.controller
+        if control.link.simulated:  # Its ticks stop when its feedback does.
+            control.watch(now)
         self._publish_changes(anyway=True)
         self._reports += 1
         if self._reports % _REPORTS_PER_DIAGNOSTIC == 0:
             self._chunks.refresh()
             report = self._reporter.diagnostics(self.get_name(), now.ros_ns, now.steady_ns)
             self._diagnostics.publish(report)
-            if not arm.link.simulated and arm.grant == 0:
-                self._announce(arm.condition.unfit or arm.condition.not_ready)
+            if not control.link.simulated and control.grant == 0:
+                self._announce(control.condition.unfit or control.condition.not_ready)
 
     def _announce(self, obstacle: str) -> None:
         text = f"Waiting: {obstacle}." if obstacle else "The arm is ready, and locked."
@@ -236,7 +287,8 @@ class DriverNode(Node):
             self.get_logger().info(text)
 
     def destroy_node(self) -> None:
-        self.controller.link.close()
+        if self.started:
+            self.controller.link.close()
         super().destroy_node()
 
 
@@ -251,7 +303,12 @@ def _spin(node: DriverNode, spinner: Spinner, done: Callable[[], bool]) -> None:
             node.break_down(error)
 
 
-def _drive(node: DriverNode, spinner: Spinner) -> int:
+def drive(node: DriverNode, spinner: Spinner) -> int:
+    """Run until a stop signal or an unexpected error, then bring the arm to rest."""
+    if not node.started:
+        node.await_description(spinner)
+    if not node.started:
+        return 0
     _spin(node, spinner, lambda: spinner.interrupts > 0 or node.error is not None)
     node.leaving = True
     with contextlib.ExitStack() as stack:
@@ -260,11 +317,11 @@ def _drive(node: DriverNode, spinner: Spinner) -> int:
             with contextlib.suppress(OSError, termios.error):  # the brake needs no terminal
                 keys = stack.enter_context(contextlib.closing(Keys()))
         has_keys = keys is not None and keys.available
-        farewell = Farewell(node.controller, node.now(), has_keys, node.get_logger().warning)
+        shutdown = Shutdown(node.controller, node.now(), has_keys, node.get_logger().warning)
 
         def done() -> bool:
             signals = [spinner.signals.pop() for _ in range(len(spinner.signals))]
-            return farewell.done(node.now(), keys.read() if keys else [], signals)
+            return shutdown.done(node.now(), keys.read() if keys else [], signals)
 
         _spin(node, spinner, done)
     if isinstance(node.error, TfpError):
@@ -273,7 +330,7 @@ def _drive(node: DriverNode, spinner: Spinner) -> int:
 
 
 def main() -> int:
-    return run_node(DriverNode, _drive, events=True)
+    return run_node(DriverNode, drive, events=True)
 
 
 if __name__ == "__main__":

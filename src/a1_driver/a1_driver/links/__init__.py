@@ -1,1 +1,1 @@
-"""The ways to reach an arm, behind one interface: `base.Link`."""
+"""The two ways to reach an A1: the vendor's ROS 2 SDK, and its ROS 1 driver through the relay."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import socket
+from collections.abc import Iterator
+from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
+from rclpy.node import Node
 
 from a1_driver.links.vendor import MM_PER_M, VendorLink
 from a1_driver.relay.bridge import Report
 from a1_driver.relay.wire import PROTOCOL, Wire
-from tfp_driver.links.base import Now
-from tfp_driver.rig import Rig
+from a1_driver.rig import A1Rig
+from tfp_core.arm import Arm
+from tfp_driver.links.base import Command, Now
+from tfp_driver.preflight.finding import Finding
 
 _RETRY_NS = 500_000_000
 
@@ -23,15 +26,27 @@ class Ros1Link(VendorLink):
     name = "ros1"
     holds_alone = True
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: A1Rig) -> None:
         super().__init__(rig)
         self._wire: Wire | None = None
         self._failure = ""
         self._retry_ns = 0
         # A relay that starts afresh would take the last enable's grant for a new one.
-        self._last_grant = self._spent_grant = 0
+        self._last_grant = 0
+        self._spent_grant = 0
 
-    def _connect(self) -> Wire:
+    @classmethod
+    def connect(cls, node: Node, rig: A1Rig, arm: Arm) -> Ros1Link:
+        return cls(rig)
+
+    @classmethod
+    def check_installation(cls, rig: A1Rig) -> Iterator[Finding]:
+        if not Path(rig.ros1.socket).is_socket():
+            remedy = "Start the relay beside the vendor's driver, and share the socket's folder."
+            yield Finding("failure", "relay", f"there is no socket at {rig.ros1.socket}", remedy)
+        yield from super().check_installation(rig)
+
+    def _open(self) -> Wire:
         connection = socket.socket(socket.AF_UNIX)
         wire = Wire(connection)
         try:
@@ -48,7 +63,7 @@ class Ros1Link(VendorLink):
         if self._wire is None and now.steady_ns < self._retry_ns:
             raise ConnectionError(self._failure)
         try:
-            self._wire = self._wire or self._connect()
+            self._wire = self._wire or self._open()
             messages = self._wire.receive()
             if messages and "error" in messages[-1]:
                 raise ConnectionError(messages[-1]["error"])
@@ -56,20 +71,22 @@ class Ros1Link(VendorLink):
         except (ConnectionError, TypeError) as error:
             self.close()
             self._failure = f"no link to the relay at {self._rig.ros1.socket}: {error}"
-            self._retry_ns, self._spent_grant = now.steady_ns + _RETRY_NS, self._last_grant
+            self._retry_ns = now.steady_ns + _RETRY_NS
+            self._spent_grant = self._last_grant
             raise ConnectionError(self._failure) from error
         return report
 
-    def send(self, position: NDArray[np.float64], grant: int, now: Now) -> None:
-        self._last_grant = grant
+    def send(self, command: Command, now: Now) -> None:
+        self._last_grant = command.grant
         if self._wire is not None:
-            command = {
-                "target": position[:6].tolist(),
-                "stroke_mm": float(position[6]) * MM_PER_M,
-                "grant": 0 if grant == self._spent_grant else grant,
+            *target, opening_m = command.position.tolist()
+            message = {
+                "target": target,
+                "stroke_mm": opening_m * MM_PER_M,
+                "grant": 0 if command.grant == self._spent_grant else command.grant,
             }
             with contextlib.suppress(ConnectionError):  # the next poll reports it
-                self._wire.send(command)
+                self._wire.send(message)
 
     def close(self) -> None:
         if self._wire is not None:

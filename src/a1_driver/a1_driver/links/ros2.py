@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -13,10 +14,12 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
+from a1_driver.links.in_process import InProcessLink
+from a1_driver.rig import A1Rig
+from tfp_core.arm import Arm
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns
-from tfp_driver.links.in_process import InProcessLink
-from tfp_driver.rig import Rig
+from tfp_driver.preflight.finding import Finding
 from tfp_ros import qos
 from tfp_ros.process import steady_timer
 
@@ -38,10 +41,12 @@ def vendor_messages(package: str = "signal_arm_msgs") -> ModuleType:
 class Ros2Link(InProcessLink):
     """Connects the bridge to the vendor's topics."""
 
-    def __init__(self, node: Node, rig: Rig) -> None:
+    def __init__(self, node: Node, rig: A1Rig) -> None:
         super().__init__(rig, self._publish)
-        vendor, bridge = vendor_messages(), self.bridge
-        self._node, self._topics = node, rig.ros2.model_dump()
+        vendor = vendor_messages()
+        bridge = self.bridge
+        self._node = node
+        self._topics = rig.ros2.model_dump()
         self._types = {
             "tracker_target": JointState,
             "arm_command": vendor.ArmControl,
@@ -60,6 +65,18 @@ class Ros2Link(InProcessLink):
         except InvalidTopicNameException as error:
             raise TfpError(f"The rig's ros2 section: {error}") from error
         steady_timer(node, 0.5, self._inspect_graph)
+
+    @classmethod
+    def connect(cls, node: Node, rig: A1Rig, arm: Arm) -> Ros2Link:
+        return cls(node, rig)
+
+    @classmethod
+    def check_installation(cls, rig: A1Rig) -> Iterator[Finding]:
+        try:
+            yield Finding("ok", "vendor SDK", str(Path(vendor_messages().__path__[0]).parent))
+        except TfpError as error:
+            yield Finding.of_error("vendor SDK", error)
+        yield from super().check_installation(rig)
 
     def _subscribe(self, key: str, kind: type, handle: Callable[[Any, float], None]) -> None:
         self._node.create_subscription(

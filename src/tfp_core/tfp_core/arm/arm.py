@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from tfp_core.arm.urdf import Joint, Urdf
 from tfp_core.errors import TfpError
 from tfp_core.motion import Limits
+from tfp_core.motion.cadence import NEVER_A_STALL_S
 from tfp_core.plugins import ARMS
 
 # A URDF gives no acceleration, so these are cautious.
@@ -19,6 +21,11 @@ DEFAULT_ACCELERATION_M_S2 = 0.5
 # A continuous joint has no bounds, and need not state a speed.
 UNBOUNDED_RAD = 1000.0
 DEFAULT_SPEED_RAD_S = 1.0
+# Guards are stated in radians. For a prismatic joint, this many metres count as one radian.
+METRES_PER_RAD = 0.2
+MAX_STEP_RAD = 0.045  # Between two commands, however late the second is.
+# A URDF often states the motor's top speed, at which even a punctual step would be too long.
+MAX_SPEED_RAD_S = round(MAX_STEP_RAD / NEVER_A_STALL_S, 6)
 
 Point = tuple[float, float, float]
 
@@ -81,7 +88,8 @@ class Arm:
         """The arm that moves `joints`, or else every joint of the URDF that is not a gripper.
 
         A gripper that is given by name is closed at its lower limit. Without `tools`, each branch
-        of the arm has one at the link that its last joint moves.
+        of the arm has one at the link that its last joint moves. No speed is over
+        `MAX_SPEED_RAD_S`.
         """
         jaws = tuple(_gripper(urdf, given) for given in grippers)
         jaw_names = [gripper.joint for gripper in jaws]
@@ -121,6 +129,21 @@ class Arm:
         """For each joint: revolute, continuous or prismatic."""
         return tuple(self.urdf.joints[name].kind for name in self.joint_names)
 
+    @cached_property
+    def scales(self) -> NDArray[np.float64]:
+        """For each joint, what a guard's radian is in that joint's own unit."""
+        return np.array([METRES_PER_RAD if kind == "prismatic" else 1.0 for kind in self.kinds])
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """For each joint: rad or m."""
+        return tuple("m" if kind == "prismatic" else "rad" for kind in self.kinds)
+
+    def widest_gap(self, gaps: ArrayLike) -> tuple[int, float]:
+        """The arm joint whose gap is the largest by `scales`, and that gap in radians."""
+        gaps_rad = np.abs(np.asarray(gaps)[: self.dof]) / self.scales[: self.dof]
+        return int(gaps_rad.argmax()), float(gaps_rad.max())
+
     def checked_pose(self, pose: ArrayLike, name: str) -> NDArray[np.float64]:
         """`pose` as a read-only array, if it has a value within the limits for every joint."""
         values = np.array(pose, np.float64)
@@ -148,15 +171,17 @@ def _bounds(urdf: Urdf, joint: Joint) -> tuple[float, float, float, float]:
     """The joint's lower and upper bound, speed and acceleration."""
     sliding = joint.kind == "prismatic"
     acceleration = DEFAULT_ACCELERATION_M_S2 if sliding else DEFAULT_ACCELERATION_RAD_S2
+    top_speed = round(MAX_SPEED_RAD_S * (METRES_PER_RAD if sliding else 1.0), 6)
     if joint.kind == "continuous":
-        return -UNBOUNDED_RAD, UNBOUNDED_RAD, joint.velocity or DEFAULT_SPEED_RAD_S, acceleration
+        speed = min(joint.velocity or DEFAULT_SPEED_RAD_S, top_speed)
+        return -UNBOUNDED_RAD, UNBOUNDED_RAD, speed, acceleration
     if joint.lower is None or joint.upper is None or joint.lower >= joint.upper:
         raise TfpError(
             f"{urdf.source}: joint '{joint.name}' needs a <limit> whose lower is below its upper."
         )
     if joint.velocity is None or joint.velocity <= 0:
         raise TfpError(f"{urdf.source}: joint '{joint.name}' needs a <limit> velocity above zero.")
-    return joint.lower, joint.upper, joint.velocity, acceleration
+    return joint.lower, joint.upper, min(joint.velocity, top_speed), acceleration
 
 
 def _gripper(urdf: Urdf, given: str | Gripper) -> Gripper:

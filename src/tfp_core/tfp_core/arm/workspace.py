@@ -42,6 +42,11 @@ class Workspace:
         """The least distance in metres from a tool to a face. Outside, minus their sum."""
         return _least([_clearance(t.locate(joints), self.lower, self.upper) for t in self.tools])
 
+    def outermost(self, joints: Joints) -> NDArray[np.float64]:
+        """Where the tool with the least clearance is."""
+        places = [tool.locate(joints) for tool in self.tools]
+        return np.array(min(places, key=lambda at: _clearance(at, self.lower, self.upper)))
+
     def moved(self, joints: Joints, place: ArrayLike, index: int = 0) -> list[float]:
         """Joints that take a tool toward `place`, by up to 15 cm, and hardly tilt it."""
         tool = self.tools[index]

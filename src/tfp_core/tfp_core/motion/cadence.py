@@ -6,10 +6,14 @@ from collections import deque
 from collections.abc import Sequence
 from statistics import median
 
-from tfp_core.motion.limits import Limits
-from tfp_core.sensing.stamps import to_s
+import numpy as np
+from numpy.typing import ArrayLike
 
-_NEVER_A_STALL_NS = 15_000_000
+from tfp_core.motion.limits import Limits
+from tfp_core.sensing.stamps import to_ns, to_s
+
+NEVER_A_STALL_S = 0.015
+_NEVER_A_STALL_NS = to_ns(NEVER_A_STALL_S)
 _JITTER_NS = 45_000_000
 _ALWAYS_A_STALL_NS = 150_000_000
 _INTERVALS_KEPT = 15
@@ -18,11 +22,9 @@ _INTERVALS_KEPT = 15
 class Cadence:
     """Judges the interval between two commands: by `max_step` if given, or by those before it."""
 
-    def __init__(self, limits: Limits, max_step: float | None) -> None:
-        self._max_step = max_step
-        self._joints = list(
-            zip(limits.velocity.tolist(), limits.acceleration.tolist(), strict=True)
-        )
+    def __init__(self, limits: Limits, max_step: ArrayLike | None) -> None:
+        self._limits = limits
+        self._max_step = None if max_step is None else np.asarray(max_step, np.float64)
         self._intervals_ns: deque[int] = deque(maxlen=_INTERVALS_KEPT)
 
     def is_stall(self, interval_ns: int, velocity: Sequence[float]) -> bool:
@@ -33,7 +35,5 @@ class Cadence:
         if self._max_step is None:
             return interval_ns > max(_JITTER_NS, 2 * median(self._intervals_ns))
         dt_s = to_s(interval_ns)
-        return any(
-            min(abs(speed) + acceleration * dt_s / 2, top_speed) * dt_s > self._max_step
-            for speed, (top_speed, acceleration) in zip(velocity, self._joints, strict=True)
-        )
+        speeds = np.abs(velocity) + self._limits.acceleration * dt_s / 2
+        return bool((np.minimum(speeds, self._limits.velocity) * dt_s > self._max_step).any())

@@ -45,7 +45,8 @@ class Follower:
 
     While the caller stalls the arm gets nothing, so the next command goes on from the last. A stall
     is an interval of over 0.15 s, or one in which a joint could move by over `max_step`. Without
-    `max_step`, it is one of over 45 ms and twice the usual.
+    `max_step`, it is one of over 45 ms and twice the usual. An arm that `brakes_alone` was given
+    its way to rest with each command, so after a stall the next one goes on from along that path.
     """
 
     def __init__(
@@ -59,20 +60,26 @@ class Follower:
         join_s: float = 0.15,
         clearance: Clearance | None = None,
         deflect: Deflect | None = None,
-        max_step: float | None = None,
+        max_step: ArrayLike | None = None,
+        brakes_alone: bool = False,
     ) -> None:
         start = np.asarray(position, np.float64)
         if start.shape != limits.lower.shape or not np.isfinite(start).all():
             raise TfpError(f"The start pose needs a finite value for each of {limits.joint_names}.")
-        self.limits, self.clearance = limits, clearance
+        self.limits = limits
+        self.clearance = clearance
         self.blocked = False  # The last step gave way to `clearance`.
+        self.stalled = False  # The last step came after a stall.
         self.deflect = deflect
+        self._brakes_alone = brakes_alone
         self._cadence = Cadence(limits, max_step)
         self._limiter = Limiter(limits)
         self._state: State = (limits.clip(start).tolist(), [0.0] * len(start))
         self._now_ns = int(now_ns)
-        self._delay_ns, self._join_s = to_ns(actuation_delay_s), join_s
-        self._timeout_ns, self._max_age_ns = to_ns(chunk_timeout_s), to_ns(max_chunk_age_s)
+        self._delay_ns = to_ns(actuation_delay_s)
+        self._join_s = join_s
+        self._timeout_ns = to_ns(chunk_timeout_s)
+        self._max_age_ns = to_ns(max_chunk_age_s)
         self._chunk: Chunk | None = None
         self._timeline: Timeline | None = None
         self._target: Reference | None = None
@@ -149,7 +156,9 @@ class Follower:
 
         After a stall, a `punctual` chunk is caught up with. Any other goes on from where it was.
         """
-        self._chunk, self._timeline, self._target = self.check(chunk, now_ns), None, None
+        self._chunk = self.check(chunk, now_ns)
+        self._timeline = None
+        self._target = None
         self._punctual = punctual
 
     def track(self, joint_names: Sequence[str], target: ArrayLike) -> None:
@@ -166,26 +175,33 @@ class Follower:
         """The command (J,) for `now_ns`. A clock that has not advanced changes nothing."""
         now_ns = int(now_ns)
         interval_ns = now_ns - self._now_ns
-        if interval_ns > 0 and self._cadence.is_stall(interval_ns, self._state[1]):
+        self.stalled = interval_ns > 0 and self._cadence.is_stall(interval_ns, self._state[1])
+        if self.stalled:
             self._lose(interval_ns - _STEP_AFTER_A_STALL_NS)
         while (left_ns := now_ns - self._now_ns) > 0:
             self._advance(left_ns // math.ceil(left_ns / _SUBSTEP_NS))
         return self.position
 
     def _lose(self, lost_ns: int) -> None:
-        """Let time pass in which no command reached the arm. The command stays where it is."""
-        # The arm has been slowing down toward its last command.
-        position = self._state[0]
-        slowed = (position, self._limiter.brake(self._state, lost_ns / NS_PER_S)[1])
-        self._state = (position, [0.0] * len(position))
-        if any(slowed[1]) and (self._fence is None or self._fence.admits(slowed, self._state)):
-            self._state = slowed
-        self._now_ns, self._timeline = self._now_ns + lost_ns, None
+        """Let time pass in which no command reached the arm."""
+        braked = self._limiter.brake(self._state, lost_ns / NS_PER_S)
+        if self._brakes_alone:
+            self._state = braked
+        else:
+            # The arm has been slowing down toward its last command, which stays where it is.
+            position = self._state[0]
+            slowed = (position, braked[1])
+            self._state = (position, [0.0] * len(position))
+            if any(slowed[1]) and (self._fence is None or self._fence.admits(slowed, self._state)):
+                self._state = slowed
+        self._now_ns += lost_ns
+        self._timeline = None
         if self._chunk is not None and not self._punctual:
             self._chunk = self._chunk.shifted(lost_ns)
 
     def _advance(self, dt_ns: int) -> None:
-        reference, ease_s = self._target, _TARGET_EASE_S
+        reference = self._target
+        ease_s = _TARGET_EASE_S
         # Once latched, even a joint that is still on its way to the last point stops.
         if self._chunk is not None and not self.timed_out:
             plan_ns = self._now_ns + self._delay_ns
@@ -193,7 +209,8 @@ class Follower:
                 self._timeline = Timeline(
                     self._chunk, plan_ns, *self._state, self.limits.velocity, self._join_s
                 )
-            reference, ease_s = self._timeline.at(plan_ns + dt_ns), _CHUNK_EASE_S
+            reference = self._timeline.at(plan_ns + dt_ns)
+            ease_s = _CHUNK_EASE_S
         self.blocked = False
         if reference is None:
             self._state = self._limiter.brake(self._state, dt_ns / NS_PER_S)
@@ -203,7 +220,8 @@ class Follower:
 
     def _toward(self, reference: Reference, dt_s: float, ease_s: float) -> State:
         if self._fence is not None and (deflected := self._deflected(reference)):
-            reference, self.blocked = deflected, True
+            reference = deflected
+            self.blocked = True
         speeds = self._limiter.speeds(self._state, reference, dt_s, ease_s)
         state = self._limiter.advance(self._state, speeds, dt_s)
         if self._fence is None or self._fence.admits(state, self._state):

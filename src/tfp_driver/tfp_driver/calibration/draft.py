@@ -9,6 +9,7 @@ import typer
 
 from tfp_core.config import validate
 from tfp_driver.calibration import STEPS
+from tfp_driver.released import A1_LINK, a1_rig_type
 from tfp_driver.rig import Rig, load_rig, save_rig
 
 Changes = dict[str, Any]
@@ -18,13 +19,19 @@ class Draft:
     """The first save keeps the file as it was beside it."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.saved = path, False
-        self.rig = load_rig(path) if path.exists() else Rig(link="ros1")
+        self.path = path
+        self.saved = False
+        self.rig: Rig
+        if path.exists():
+            self.rig = load_rig(path)
+        else:
+            typer.echo(f"{path} is new, and will be an A1's. For another arm, run tfp draft-rig.")
+            self.rig = a1_rig_type().model_validate({"link": A1_LINK})
 
     def save(self, step: str, changes: Changes, complete: bool = True) -> None:
         done = {*self.rig.calibrated, step} - (set() if complete else {step})
         changes = {**changes, "calibrated": [known for known in STEPS if known in done]}
-        self.rig = validate(Rig, {**self.rig.model_dump(), **changes}, f"Step '{step}'")
+        self.rig = validate(type(self.rig), {**self.rig.model_dump(), **changes}, f"Step '{step}'")
         if backup := save_rig(self.rig, self.path, keep_old=not self.saved):
             typer.echo(f"The earlier file is now {backup}.")
         self.saved = True

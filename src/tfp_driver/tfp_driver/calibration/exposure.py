@@ -9,16 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 import typer
 
-from tfp_cameras.config import CameraSection
-from tfp_cameras.devices import open_source
 from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 from tfp_driver.calibration.prompts import choose, enter, number
+from tfp_ros.cameras import CameraSection, open_source
 
 # Lamps flicker at twice the mains frequency, which a whole number of periods averages out.
 _FLICKER_PERIODS = (0.125, 0.25, 0.5, 1, 2)  # Any longer would blur a moving arm.
 _SETTLING_FRAMES = 12
-_MID_GREY, _DARK, _WHITE = 118, 60, 250
+_MID_GREY = 118
+_DARK = 60
+_WHITE = 250
 _MAX_BURNT = 0.05
 
 

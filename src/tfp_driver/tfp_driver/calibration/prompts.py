@@ -1,4 +1,4 @@
-"""Questions to the person at the bench."""
+"""Questions to the person at the robot."""
 
 from __future__ import annotations
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.arm import Arm
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
-from tfp_sim.a1 import JOINT_NAMES
 
 SWAY_RAD = 0.1
 SWAY_S = 8.0
@@ -33,15 +33,23 @@ class Signal:
             self.values.append(value)
 
 
-def sway(start: Sequence[float], now_ns: int) -> Chunk:
-    """Joint 1 to and fro, within `SWAY_RAD`. It never repeats, so only one shift can fit it."""
+def swayed_joints(arm: Arm) -> list[int]:
+    """The joint nearest the root on the way to each tool, so that every wrist camera moves."""
+    names = arm.arm_joint_names
+    chains = ([j.name for j in arm.urdf.chain(tool.link) if j.name in names] for tool in arm.tools)
+    return sorted({names.index(chain[0]) for chain in chains if chain}) or [0]
+
+
+def sway(arm: Arm, start: Sequence[float], now_ns: int) -> Chunk:
+    """To and fro, within `SWAY_RAD`. It never repeats, so only one shift can fit it."""
     times_s = np.linspace(0, SWAY_S, round(SWAY_S * 20) + 1)
     fade = np.sin(np.pi / 2 * np.clip(np.minimum(times_s, SWAY_S - times_s), 0, 1)) ** 2
     wave = 0.6 * np.sin(2 * np.pi * 0.31 * times_s) + 0.4 * np.sin(2 * np.pi * 0.83 * times_s)
     positions = np.tile(start, (len(times_s), 1))
-    positions[:, 0] += SWAY_RAD * fade * wave
+    joints = swayed_joints(arm)
+    positions[:, joints] += np.outer(SWAY_RAD * fade * wave, arm.scales[joints])
     times_ns = now_ns + np.array([to_ns(time_s) for time_s in times_s])
-    return Chunk(now_ns, times_ns, JOINT_NAMES, positions, f"calibration-{now_ns}")
+    return Chunk(now_ns, times_ns, arm.joint_names, positions, f"calibration-{now_ns}")
 
 
 def _best_shift(
@@ -76,13 +84,13 @@ def actuation_lag_s(commanded: Signal, measured: Signal) -> float:
     lag_s, explained = _best_shift(commanded, measured.stamps_ns, positions, MAX_LAG_S + 0.1, 1)
     if np.ptp(positions) < SWAY_RAD / 2 or explained < 0.9:
         raise TfpError(
-            f"arm_joint1 moved {np.ptp(positions):.3f} rad and did not follow the sway. Check that "
-            "its motor is powered, and that the rig's box leaves it room."
+            "The arm did not follow the sway. Check that its motors are powered, and that the "
+            "rig's box and limits leave it room."
         )
     if not -0.01 <= lag_s <= MAX_LAG_S:
         raise TfpError(
             f"The arm seems to trail its commands by {lag_s:.3f} s, which cannot be right. Check "
-            "that the vendor's driver uses this computer's clock."
+            "that the robot's own software uses this computer's clock."
         )
     return max(lag_s, 0.0)
 

@@ -15,16 +15,21 @@ from tfp_core.config import load_config
 from tfp_core.errors import TfpError, suggest
 from tfp_driver.calibration import OPTIONAL_STEPS, STEPS
 from tfp_driver.calibration.draft import Draft
-from tfp_driver.calibration.first_power import FirstPower
 from tfp_driver.calibration.robot import Robot
 from tfp_driver.calibration.steps import Steps
-from tfp_driver.visitor import visit
+from tfp_driver.links.base import link_type
+from tfp_driver.observer import observe
+from tfp_driver.released import A1_LINK
+from tfp_driver.rig import Rig
+from tfp_driver.rig.file import SIMULATED
 
 _KNOWN = (*STEPS, *OPTIONAL_STEPS)
 
 
 def command(
-    rig: Annotated[Path, typer.Argument(help="The rig file. It is made if it does not exist.")],
+    rig: Annotated[
+        Path, typer.Argument(help="The rig file. If it does not exist, an A1's is made.")
+    ],
     step: Annotated[
         list[str] | None,
         typer.Option(
@@ -32,7 +37,13 @@ def command(
             f"Default: those up to {STEPS[-1]} that are not yet done."
         ),
     ] = None,
-    task: Annotated[str, typer.Option(help="The task whose cameras to use.")] = "tea_steeping",
+    task: Annotated[
+        str | None,
+        typer.Option(
+            help="The task whose cameras to use. Default: tea_steeping on an A1, or else "
+            "the rig's cameras."
+        ),
+    ] = None,
     namespace: Annotated[str, typer.Option(help="The running graph's namespace.")] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Sway the arm without asking.")] = False,
     first_power: Annotated[
@@ -52,7 +63,8 @@ def command(
         )
     if not rig.parent.is_dir():
         raise TfpError(f"{rig.parent}: there is no such folder. Make it, or choose another path.")
-    config, draft = load_config(task), Draft(rig)
+    config = load_config(task) if task else None
+    draft = Draft(rig)
     names = step or [name for name in STEPS if name not in draft.rig.calibrated]
     if not names and not first_power:
         typer.echo(f"{rig} is calibrated. To redo a step, name it with --step.")
@@ -62,19 +74,25 @@ def command(
 
         @functools.cache
         def robot() -> Robot:
-            launch = (
-                f"tfp run robot robot:=a1 rig:={shlex.quote(str(rig))} task:={shlex.quote(task)}"
-            )
+            launch = f"tfp run robot robot:=real rig:={shlex.quote(str(rig))}"
+            launch += f" task:={shlex.quote(task)}" if task else ""
             typer.echo(f"This needs the robot running in another terminal: {launch}")
-            return Robot(stack.enter_context(visit("calibrate", namespace)), config)
+            observer = stack.enter_context(observe("calibrate", namespace))
+            return Robot(observer, config, draft.rig, rig)
 
-        steps = Steps(config, robot, yes)
+        steps = _steps_type(draft.rig)(rig, config, robot, yes)
         if first_power:
-            FirstPower(draft, steps, robot).run()
+            steps.first_power(draft).run()
         else:
             _run(names, steps, draft)
     if draft.saved:
         typer.echo(f"\nSaved {rig}. Start the robot anew, then run: tfp doctor --rig {rig}")
+
+
+def _steps_type(rig: Rig) -> type[Steps]:
+    if type(rig) is Rig:  # For the simulator alone, so it has no link's own keys.
+        return Steps
+    return link_type(A1_LINK if rig.link == SIMULATED else rig.link).calibration() or Steps
 
 
 def _run(names: Sequence[str], steps: Steps, draft: Draft) -> None:

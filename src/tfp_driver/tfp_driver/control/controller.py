@@ -8,21 +8,28 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tfp_core.arm import ArmFollower, require_near
+from tfp_core.arm import Arm, ArmFollower, require_near
+from tfp_core.arm.guards import max_steps
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk, ChunkRefused
 from tfp_core.motion.chunk import checked_positions
+from tfp_core.motion.tracking import TrackingMonitor
 from tfp_core.sensing.stamps import to_ns, to_s
 from tfp_driver.control.handover import GripPickup, start_pose
 from tfp_driver.control.homing import plan_homing
-from tfp_driver.control.tracking import TrackingMonitor
-from tfp_driver.control.workspace import Workspace
-from tfp_driver.links.base import Condition, Feedback, Link, Now
+from tfp_driver.control.unwrapping import Unwrapper
+from tfp_driver.links.base import Command, Condition, Feedback, Link, Now
 from tfp_driver.rig import Rig
 
-# As in tfp_msgs/ArmStatus.
-LOCKED, HOLDING, FOLLOWING, HOMING, FAULT = "locked", "holding", "following", "homing", "fault"
-POLICY, TELEOP, HOME = "policy", "teleop", "home"
+# The states and the sources, as in tfp_msgs/ArmStatus.
+LOCKED = "locked"
+HOLDING = "holding"
+FOLLOWING = "following"
+HOMING = "homing"
+FAULT = "fault"
+POLICY = "policy"
+TELEOP = "teleop"
+HOME = "home"
 
 _AT_THE_EDGE = "the tool is at the edge of the rig's box, or at its table"
 _GRIP_KEPT = "the grip is kept until the operator's gripper target comes to it"
@@ -32,22 +39,29 @@ LATCHED = "the hold latched"
 class Controller:
     """Call `tick` at the control rate. A request that is refused raises `TfpError` with why."""
 
-    def __init__(self, rig: Rig, link: Link) -> None:
-        self.rig, self.link = rig, link
-        self.state, self.source, self.reason = LOCKED, "", "not enabled yet"
+    def __init__(self, rig: Rig, arm: Arm, link: Link) -> None:
+        """`arm` is as `rig.fit` returns it."""
+        self.rig = rig
+        self.arm = arm
+        self.link = link
+        self.workspace = rig.workspace(arm)
+        self.state = LOCKED
+        self.source = ""
+        self.reason = "not enabled yet"
         self.episode_id = ""  # Of the last accepted chunk.
         self.pose = ""  # "home" or "park", from arrival until the next motion.
         self.grant = 0
         self.broken = ""  # Why this driver can never be enabled again.
         self.condition = Condition()
-        self.tracking = TrackingMonitor(rig.guards)
-        self._limits, self._workspace = rig.motion_limits(), Workspace(rig)
+        self.tracking = self._new_monitor()
+        self._unwrapper = Unwrapper(arm)
         self._follower: ArmFollower | None = None
         self._ended: deque[str] = deque(maxlen=1000)
         self._interrupted: set[str] = set()  # Episodes that only a new enable may resume.
         self._destination = ""
-        self._teleop_ns, self._grip = 0, GripPickup(0.0, 0.0)
-        self._gave_way = False
+        self._teleop_ns = 0
+        self._grip: GripPickup | None = None
+        self._stopped_pushing = False
 
     @property
     def enabled(self) -> bool:
@@ -84,34 +98,41 @@ class Controller:
         if self._follower is None:
             return None
         command = self._follower.step(now.motion_ns)
+        if self.link.brakes_alone and self._follower.stalled:
+            # The arm has gone on along its way to rest, so the commands before say nothing.
+            delay_ns = to_ns(self.rig.guards.actuation_delay_s)
+            self.tracking.note_command(command, now.motion_ns - delay_ns)
         self.tracking.note_command(command, now.motion_ns)
-        self.link.send(command, self.grant, now)
+        if self.grant or self.link.sends_before_enable:
+            self.link.send(Command(command, self._follower.velocity, self.grant), now)
         return command
 
     def watch(self, now: Now) -> None:
         """Judge the arm, and latch a fault if it is due."""
-        last, self.condition = self.condition.feedback, self.link.poll(now)
+        # A real arm is sent nothing before its first enable, and may be moved by hand.
+        untouched = self.grant == 0 and not self.link.simulated
+        last = self.condition.feedback
+        self.condition = self._unwrapper.unwrap(self.link.poll(now), afresh=untouched)
         feedback = self.condition.feedback
         if self.enabled and (fault := self.condition.unfit or self.link.voided(self.grant)):
             self._halt(FAULT, fault)
         if feedback is None or feedback is last:
             return
-        # A real arm is sent nothing before its first enable, and may be moved by hand.
-        untouched = self.grant == 0 and not self.link.simulated
         if last is None or untouched or feedback.is_reset_from(last):
             if self.source:
                 self._halt(HOLDING, "the simulator was reset")
-            self._seat(feedback.position, now)
+            self._start_from(feedback.position, now)
             self.pose = ""
         fault = self.tracking.judge(feedback.position, now.motion_ns)
-        if fault and self._follower is not None and not self._gave_way and not self.broken:
+        if fault and self._follower is not None and not self._stopped_pushing and not self.broken:
             self._halt(FAULT, self.reason if self.state == FAULT else fault)
             # Stop pushing against whatever is in the way, but keep the grip. Only once, or the
             # command would follow an overloaded arm all the way down.
-            self._gave_way = True
-            here = self._limits.clip([*feedback.position[:6], self._follower.position[6]])
+            self._stopped_pushing = True
+            dof = self.arm.dof
+            here = self.arm.limits.clip([*feedback.position[:dof], *self._follower.position[dof:]])
             self._follower.confine(True)
-            self._follower.track(self._limits.joint_names, here)
+            self._follower.track(self.arm.joint_names, here)
 
     def _supervise(self, follower: ArmFollower, now: Now) -> None:
         guards = self.rig.guards
@@ -126,19 +147,32 @@ class Controller:
             waited = f"no chunk came within {guards.chunk_timeout_s:g} s of the last one's end"
             self._halt(HOLDING, f"{LATCHED}: {waited}")
         elif self.source == POLICY and follower.ran_out:
-            self.state, self.reason = HOLDING, "the last chunk ran out"
+            self.state = HOLDING
+            self.reason = "the last chunk ran out"
         if self.state == FOLLOWING:
-            waiting = self.source == TELEOP and self._grip.waiting
+            waiting = self._grip is not None and self._grip.waiting
             self.reason = _AT_THE_EDGE if follower.blocked else _GRIP_KEPT if waiting else ""
 
-    def _seat(self, position: ArrayLike, now: Now) -> None:
+    def _new_monitor(self) -> TrackingMonitor:
         guards = self.rig.guards
-        self.tracking = TrackingMonitor(guards)
+        return TrackingMonitor(
+            self.arm.arm_joint_names,
+            guards.max_tracking_error_rad,
+            guards.tracking_grace_s,
+            guards.actuation_delay_s,
+            self.arm.scales,
+        )
+
+    def _start_from(self, position: ArrayLike, now: Now) -> None:
+        guards = self.rig.guards
+        self.tracking = self._new_monitor()
         self._follower = ArmFollower(
-            self._limits,
-            self._workspace,
+            self.arm.limits,
+            self.workspace,
             position,
             now.motion_ns,
+            max_step=max_steps(self.arm),
+            brakes_alone=self.link.brakes_alone,
             actuation_delay_s=guards.actuation_delay_s,
             chunk_timeout_s=guards.chunk_timeout_s,
             max_chunk_age_s=guards.max_chunk_age_s,
@@ -147,40 +181,46 @@ class Controller:
     def _halt(self, state: str, reason: str) -> None:
         if self.source == POLICY:
             self._interrupted.add(self.episode_id)
-        self.state, self.source, self.reason = state, "", reason
+        self.state = state
+        self.source = ""
+        self.reason = reason
+        self._grip = None
         if self._follower is not None:
             self._follower.brake()
 
     def _begin(self, follower: ArmFollower, source: str, confined: bool = True) -> None:
         follower.confine(confined)
         self.state = HOMING if source == HOME else FOLLOWING
-        self.source, self.pose = source, ""
+        self.source = source
+        self.pose = ""
 
     def enable(self, now: Now) -> None:
         """Unlock, and clear a fault whose cause has gone."""
         if self.broken:
             raise TfpError(self.broken)
         self.watch(now)
-        feedback, follower = self.condition.feedback, self._follower
+        feedback = self.condition.feedback
+        follower = self._follower
         if not self.enabled:
             obstacle = self.condition.unfit or self.condition.not_ready
             if obstacle or feedback is None or follower is None:
-                raise TfpError(obstacle)
+                raise TfpError(obstacle or "no feedback has come")
             self._take_over(feedback, follower, now)
-            # The relay outlives drivers, so a count from 1 could repeat a grant that it voided.
+            # The far end outlives drivers, so a count from 1 could repeat a grant that it voided.
             self.grant = max(self.grant + 1, now.steady_ns)
         if self.state != HOMING and not self.source:
-            self.state, self.reason = HOLDING, "waiting for commands"
+            self.state = HOLDING
+            self.reason = "waiting for commands"
         self._interrupted.clear()
 
     def _take_over(self, feedback: Feedback, follower: ArmFollower, now: Now) -> None:
-        start = start_pose(feedback.position, self.condition.hold, self.rig)
+        start = start_pose(self.arm, feedback.position, self.condition.hold, self.rig)
         if not follower.moving:
-            self._seat(start, now)
-        elif np.abs(follower.position - start)[:6].max() > self.rig.tracker.alignment_rad:
+            self._start_from(start, now)
+        elif self.arm.widest_gap(follower.position - start)[1] > self.rig.alignment_rad:
             raise TfpError("the arm is still coming to rest; try again")
         follower.brake()
-        self._gave_way = False
+        self._stopped_pushing = False
 
     def stop(self, reason: str) -> None:
         """Brake, hold and lock. A latched fault keeps its own reason."""
@@ -196,10 +236,10 @@ class Controller:
         if episode_id:
             self._ended.append(episode_id)
 
-    def _commandable(self, *givers_way: str) -> ArmFollower:
+    def _commandable(self, *interruptible: str) -> ArmFollower:
         if not self.enabled or self._follower is None:
-            raise ChunkRefused(f"the arm is not enabled ({self.reason}); call a1_driver/enable")
-        if self.source and self.source not in givers_way:
+            raise ChunkRefused(f"the arm is not enabled ({self.reason}); call driver/enable")
+        if self.source and self.source not in interruptible:
             busy = "homing" if self.source == HOME else "teleoperation"
             raise ChunkRefused(f"{busy} has the arm")
         return self._follower
@@ -222,7 +262,7 @@ class Controller:
         chunk = follower.check(chunk.shifted(now.motion_ns - now.ros_ns), now.motion_ns)
         if not (same and self.state == FOLLOWING):
             gaps = follower.start_gaps(chunk, self._measured, now.motion_ns)
-            require_near(self._workspace.arm, gaps, self.rig.guards.max_start_gap_rad)
+            require_near(self.arm, gaps, self.rig.guards.max_start_gap_rad)
         if self.source == POLICY and not same:
             # Otherwise two senders would take the arm from each other in turns.
             self._interrupted.add(self.episode_id)
@@ -238,31 +278,37 @@ class Controller:
         age_s = to_s(now.ros_ns - stamp_ns)
         if stamp_ns and abs(age_s) > self.rig.guards.max_chunk_age_s:
             raise ChunkRefused(f"its stamp is {age_s:.1f} s old; check the clocks and use_sim_time")
-        target = checked_positions(joint_names, [position], self._limits)[0]
-        if self.source != TELEOP:
-            require_near(
-                self._workspace.arm,
-                np.abs(target - self._measured),
-                self.rig.guards.max_start_gap_rad,
-            )
+        target = checked_positions(joint_names, [position], self.arm.limits)[0]
+        grippers = slice(self.arm.dof, None)
+        if self._grip is None:  # Teleoperation does not have the arm yet.
+            gaps = np.abs(target - self._measured)
+            require_near(self.arm, gaps, self.rig.guards.max_start_gap_rad)
             self._halt(HOLDING, "")
-            self._grip = GripPickup(follower.stopping_position[6], target[6])
-        target[6] = self._grip.opening_m(target[6])
-        follower.track(self._limits.joint_names, target)
+            held = follower.stopping_position[grippers]
+            self._grip = GripPickup(self.arm, held, target[grippers])
+        target[grippers] = self._grip.targets(target[grippers])
+        follower.track(self.arm.joint_names, target)
         self._teleop_ns = now.steady_ns
         self._begin(follower, TELEOP)
 
     def go_to(self, destination: str, now: Now) -> float:
         """Start for "home" or "park", from whatever source has the arm. Returns the seconds."""
-        follower, rig = self._commandable(POLICY, TELEOP, HOME), self.rig
+        pose = self.rig.poses(self.arm).get(destination)
+        if pose is None:
+            raise TfpError(
+                f"the rig has no {destination} pose; give it {destination}_rad, or run: "
+                f"tfp calibrate RIG --step {destination}"
+            )
+        follower = self._commandable(POLICY, TELEOP, HOME)
         start = follower.stopping_position
-        home = destination == "home"
-        goal = np.array([*rig.home_rad, rig.home_opening_m] if home else [*rig.park_rad, start[6]])
-        plan = plan_homing(start, goal, now.motion_ns, self._workspace, self._limits, rig.guards)
+        goal = np.append(pose, start[len(pose) :])
+        box = self.workspace
+        plan = plan_homing(self.arm, start, goal, now.motion_ns, box, self.rig.guards)
         self._halt(HOLDING, "")
         follower.submit(plan, now.motion_ns, punctual=False)
-        self._destination, self.reason = destination, f"on the way to the {destination} pose"
+        self._destination = destination
+        self.reason = f"on the way to the {destination} pose"
         # The way is checked as a whole, and may have to start or end outside the box.
-        inside = min(self._workspace.clearance(start), self._workspace.clearance(goal)) >= 0
+        inside = box is None or min(box.clearance(start), box.clearance(goal)) >= 0
         self._begin(follower, HOME, confined=inside)
         return to_s(int(plan.times_ns[-1]) - now.motion_ns)

@@ -1,4 +1,4 @@
-"""A slow way to a named pose: straight up first, then across, and only then the gripper."""
+"""A slow way to a named pose: straight up first, then across, and only then the grippers."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.arm import Arm, Kinematics, Workspace
 from tfp_core.errors import TfpError
-from tfp_core.motion import Chunk, Limits
-from tfp_core.sensing.stamps import to_ns
-from tfp_driver.control.workspace import Workspace
+from tfp_core.motion import Chunk
+from tfp_core.motion.chunk import MAX_SPAN_NS
+from tfp_core.sensing.stamps import to_ns, to_s
+from tfp_driver.control.handover import in_grip_units
 from tfp_driver.rig import Guards
 
 _SPACING_S = 0.1
@@ -23,21 +25,24 @@ _BULGE_M = 0.002
 
 
 def _lift(
-    start: NDArray[np.float64], height_m: float, workspace: Workspace, limits: Limits
+    arm: Arm, start: NDArray[np.float64], height_m: float, workspace: Workspace | None
 ) -> list[NDArray[np.float64]]:
-    """Poses that raise the tool without turning it, as far as the arm and the box allow."""
-    position, rotation = workspace.kinematics.tool_pose(start)
-    height_m = min(height_m, workspace.upper[2] - workspace.tool(start)[2] - _LIFT_STEP_M)
+    """Poses that raise each tool without turning it, as far as the arm and the box allow."""
+    ceiling_m = math.inf if workspace is None else workspace.upper[2] - _LIFT_STEP_M
     poses = [start]
-    for step in range(1, math.floor(height_m / _LIFT_STEP_M + 1e-6) + 1):
-        above = np.add(position, (0, 0, step * _LIFT_STEP_M))
-        try:
-            pose = workspace.kinematics.reach(above, poses[-1], rotation[:, 2])
-        except ValueError:
-            break
-        if np.abs(pose - poses[-1]).max() > _MAX_LIFT_STEP_RAD or (limits.clip(pose) != pose).any():
-            break
-        poses.append(pose)
+    for tool in [Kinematics(arm, t) for t in arm.tools] if workspace is None else workspace.tools:
+        position = tool.locate(poses[-1])
+        direction = tool.direction(poses[-1])
+        rise_m = min(height_m, ceiling_m - position[2])
+        for step in range(1, math.floor(rise_m / _LIFT_STEP_M + 1e-6) + 1):
+            above = np.add(position, (0, 0, step * _LIFT_STEP_M))
+            try:
+                pose = tool.reach(above, poses[-1], direction)
+            except ValueError:
+                break
+            if arm.widest_gap(pose - poses[-1])[1] > _MAX_LIFT_STEP_RAD:
+                break
+            poses.append(pose)
     return poses
 
 
@@ -52,19 +57,32 @@ def _timed(poses: list[NDArray[np.float64]], speeds: NDArray[np.float64]) -> NDA
     return np.stack([np.interp(progress_s, along_s, joint) for joint in path.T], axis=1)
 
 
+def _require_inside(points: NDArray[np.float64], workspace: Workspace) -> None:
+    clearances = [workspace.clearance(point) for point in points]
+    if min(clearances) < min(0, clearances[0], clearances[-1]) - _BULGE_M:
+        worst = points[int(np.argmin(clearances))]
+        raise TfpError(
+            f"the way there takes the tool to {workspace.outermost(worst).round(2).tolist()} m, "
+            "outside the rig's box or below its table; teleoperate the arm nearer first, or widen "
+            "the box"
+        )
+
+
 def plan_homing(
+    arm: Arm,
     start: NDArray[np.float64],
     goal: NDArray[np.float64],
     now_ns: int,
-    workspace: Workspace,
-    limits: Limits,
+    workspace: Workspace | None,
     guards: Guards,
 ) -> Chunk:
     """Plan from `start` to `goal`, or refuse if the way leads further out of the workspace."""
-    speeds = np.minimum([*[guards.home_speed_rad_s] * 6, _GRIPPER_SPEED_M_S], limits.velocity)
-    arrived = np.append(goal[:6], start[6])
-    far = np.abs(arrived - start).max() > _ALREADY_THERE_RAD
-    lift = _lift(start, guards.home_lift_m if far else 0.0, workspace, limits)
+    arm_speeds = guards.home_speed_rad_s * arm.scales[: arm.dof]
+    speeds = np.append(arm_speeds, in_grip_units(arm, _GRIPPER_SPEED_M_S))
+    speeds = np.minimum(speeds, arm.limits.velocity)
+    arrived = np.append(goal[: arm.dof], start[arm.dof :])
+    far = arm.widest_gap(arrived - start)[1] > _ALREADY_THERE_RAD
+    lift = _lift(arm, start, guards.home_lift_m if far else 0.0, workspace)
     legs = (lift, [lift[-1], arrived], [arrived, goal])
     points = np.vstack(
         [
@@ -73,12 +91,12 @@ def plan_homing(
             np.tile(goal, (_SETTLE_POINTS, 1)),
         ]
     )
-    clearances = [workspace.clearance(point) for point in points]
-    if min(clearances) < min(0, clearances[0], clearances[-1]) - _BULGE_M:
-        where = workspace.tool(points[int(np.argmin(clearances))]).round(2).tolist()
+    offsets_ns = np.arange(len(points)) * to_ns(_SPACING_S)
+    if offsets_ns[-1] > MAX_SPAN_NS:
         raise TfpError(
-            f"the way there takes the tool to {where} m, outside the rig's box or below its "
-            "table; teleoperate the arm nearer first, or widen the box"
+            f"the way there takes over {to_s(MAX_SPAN_NS):g} s; teleoperate the arm nearer first, "
+            "or raise home_speed_rad_s"
         )
-    times_ns = now_ns + np.arange(len(points)) * to_ns(_SPACING_S)
-    return Chunk(now_ns, times_ns, limits.joint_names, points)
+    if workspace is not None:
+        _require_inside(points, workspace)
+    return Chunk(now_ns, now_ns + offsets_ns, arm.joint_names, points)

@@ -14,3 +14,9 @@ class Finding:
     subject: str
     detail: str
     remedy: str = ""
+
+    @classmethod
+    def of_error(cls, subject: str, error: Exception) -> Finding:
+        """The failure for an error that gives its cause in one sentence, and then the remedy."""
+        detail, _, remedy = str(error).partition(". ")
+        return cls("failure", subject, detail, remedy)

@@ -16,10 +16,10 @@ from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.joints import gather_joints
 from tfp_core.sensing.stamps import cdr_stamp_ns, stamp_ns
+from tfp_driver.observer import START_THE_ROBOT, Observer, detail
 from tfp_driver.preflight.finding import Finding
 from tfp_driver.preflight.streams import Heard
 from tfp_driver.rig import Rig
-from tfp_driver.visitor import START_THE_ROBOT, Visitor
 from tfp_msgs.msg import ArmStatus
 from tfp_ros.streams import Stream
 
@@ -30,10 +30,10 @@ def _message_types(task: TaskConfig) -> dict[str, type]:
 
 
 def listen(
-    visitor: Visitor, task: TaskConfig, rig: Rig | None, seconds: float, wait_s: float
+    observer: Observer, task: TaskConfig, rig: Rig | None, seconds: float, wait_s: float
 ) -> list[Heard]:
     """Wait up to `wait_s` for each of the task's topics, then note `seconds` of their stamps."""
-    node = visitor.node
+    node = observer.node
     simulated_ns: list[int] = []
     heard = {topic: Heard(topic) for topic in task.robot.state_topics}
     for camera in task.cameras:
@@ -42,7 +42,7 @@ def listen(
         heard[camera.topic] = Heard(camera.topic, camera.name, rate_hz)
 
     def note(stream: Heard, data: bytes) -> None:
-        real = visitor.status is not None and not visitor.status.simulated
+        real = observer.status is not None and not observer.status.simulated
         stream.last = data
         stream.stamps_ns.append(cdr_stamp_ns(data))
         stream.clock_ns.append(simulated_ns[-1] if simulated_ns and not real else time.time_ns())
@@ -57,14 +57,15 @@ def listen(
     ]
     deadline_s = time.monotonic() + wait_s
     while time.monotonic() < deadline_s:
-        if visitor.wait(0.3, lambda: visitor.status and all(h.last for h in heard.values())):
+        if observer.wait(0.3, lambda: observer.status and all(h.last for h in heard.values())):
             break
         for stream in streams:
             stream.refresh()
-    visitor.wait(0.3)  # What queued up during discovery would count as old.
+    observer.wait(0.3)  # What queued up during discovery would count as old.
     for each in heard.values():
-        each.stamps_ns, each.clock_ns = [], []
-    visitor.wait(seconds)
+        each.stamps_ns.clear()
+        each.clock_ns.clear()
+    observer.wait(seconds)
     for stream in streams:
         each = heard[stream.topic]
         each.silence = stream.explain_silence()
@@ -90,23 +91,23 @@ def check_contents(streams: Sequence[Heard], task: TaskConfig) -> Iterator[Findi
             gather_joints(task.robot.joints, {t: messages[t] for t in task.robot.state_topics})
             yield Finding("ok", "joint names", ", ".join(task.robot.joints))
         except TfpError as error:
-            detail, _, remedy = str(error).rpartition(". ")
-            yield Finding("failure", "joint names", detail, remedy)
+            cause, _, remedy = str(error).rpartition(". ")
+            yield Finding("failure", "joint names", cause, remedy)
 
 
 def check_driver(status: ArmStatus | None, rig: Rig | None) -> Finding:
     if status is None:
         return Finding("failure", "driver", "nothing publishes arm_status", START_THE_ROBOT)
-    obstacle = {item.key: item.value for item in status.values}.get("not_ready", "")
+    obstacle = detail(status, "not_ready")
     if obstacle:
         cause, _, remedy = obstacle.rpartition("; ")
-        remedy = remedy if cause else "look up the message in docs/a1.md"
+        remedy = remedy if cause else "look up the message in docs/driver.md"
         remedy = f"{remedy[0].upper()}{remedy[1:]}."
         return Finding("failure", "driver", f"cannot be enabled: {cause or obstacle}", remedy)
     if rig is not None and not status.simulated and status.link != rig.link:
-        detail = f"it uses the link {status.link}, but the rig says {rig.link}"
-        return Finding("failure", "driver", detail, "Restart it with this rig.")
+        cause = f"it uses the link {status.link}, but the rig says {rig.link}"
+        return Finding("failure", "driver", cause, "Restart it with this rig.")
     if status.state == ArmStatus.FAULT:
-        remedy = "The cause has gone; a1_driver/enable clears the fault."
+        remedy = "The cause has gone; driver/enable clears the fault."
         return Finding("warning", "driver", f"latched a fault: {status.reason}", remedy)
     return Finding("ok", "driver", f"{status.state}, link {status.link}")

@@ -84,7 +84,8 @@ def _check_stamps(stream: Heard, needs: ObservationConfig) -> Iterator[Finding]:
         )
     if not good:
         return
-    rate_hz, query_hz = _rate_hz(stream), 1 / needs.query_period_s
+    rate_hz = _rate_hz(stream)
+    query_hz = 1 / needs.query_period_s
     remedy = "Check the CPU load; for a camera also the light (exposure) and the USB bandwidth."
     if rate_hz < _SLOW_SHARE * query_hz:
         detail = f"{rate_hz:.1f} Hz, but the policy is queried at {query_hz:g} Hz"
@@ -97,14 +98,17 @@ def _check_stamps(stream: Heard, needs: ObservationConfig) -> Iterator[Finding]:
 
 
 def _check_age(stream: Heard, joints: Heard | None, needs: ObservationConfig) -> Iterator[Finding]:
-    age_s, limit_s = stream.age_s, needs.max_skew_s
+    age_s = stream.age_s
+    limit_s = needs.max_skew_s
     if age_s is None:
         return
     ahead_s = to_s(FUTURE_TOLERANCE_NS)
     if joints is not None and stream is not joints and -ahead_s <= (joints.age_s or 0) <= limit_s:
-        offset_s, reference = age_s - (joints.age_s or 0), joints.topic
+        offset_s = age_s - (joints.age_s or 0)
+        reference = joints.topic
     else:
-        offset_s, reference = age_s, "the clock"
+        offset_s = age_s
+        reference = "the clock"
     if -ahead_s / 2 <= offset_s <= limit_s / 2:
         return
     side = "behind" if offset_s > 0 else "ahead of"

@@ -6,89 +6,100 @@ import shutil
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import BaseModel
 
+from tfp_core.arm import Arm, Urdf
 from tfp_core.atomic import replacing
 from tfp_core.config import read_yaml, validate
-from tfp_core.errors import TfpError, suggest
+from tfp_core.errors import TfpError
 from tfp_core.paths import expand_home
-from tfp_driver.rig.sections import RIG_FORMAT, Box, Guards, Rig
-from tfp_sim import a1
-from tfp_sim.a1.guards import SIMULATED_CHUNK_TIMEOUT_S, SIMULATED_LOWER_M, SIMULATED_UPPER_M
+from tfp_core.plugins import LINKS
+from tfp_driver.links.base import link_type
+from tfp_driver.released import a1_rig_type, names_no_arm
+from tfp_driver.rig.rig import RIG_FORMAT, Rig
 
-ROBOTS = ("sim", "a1")
-
-SIMULATED_RIG = Rig(
-    link="sim",
-    table_margin_m=0.0,
-    box=Box(lower_m=SIMULATED_LOWER_M, upper_m=SIMULATED_UPPER_M),
-    # A stalled computer stalls the simulated arm with it, so silence is no danger here.
-    guards=Guards(
-        actuation_delay_s=a1.ACTUATION_DELAY_S,
-        feedback_timeout_s=10.0,
-        chunk_timeout_s=SIMULATED_CHUNK_TIMEOUT_S,
-        teleop_timeout_s=1.0,
-    ),
-)
+SIMULATED = "sim"  # The link of a rig that is for the simulator alone.
 
 
 def load_rig(path: str | Path) -> Rig:
-    """Read and check a rig file."""
+    """Read and check a rig file, with its arm unless that comes from a running robot."""
     path = expand_home(path)
     if not path.exists():
-        raise TfpError(f"{path}: there is no such rig file. Make it with: tfp calibrate {path}")
+        raise TfpError(
+            f"{path}: there is no such rig file. Make it with `tfp draft-rig`, or for an A1 with: "
+            f"tfp calibrate {path}"
+        )
     data = read_yaml(path)
     version = data.get("format", RIG_FORMAT)
     if isinstance(version, int) and version > RIG_FORMAT:
         raise TfpError(f"{path}: has rig format {version}, which needs a newer release of TFP.")
-    return validate(Rig, data, path)
-
-
-def rig_for(robot: str, path: str = "") -> Rig:
-    """The rig that the launch arguments `robot` and `rig` stand for.
-
-    With `sim`, a file gives its geometry, poses and limits, but can never select a real link.
-    """
-    if robot not in ROBOTS:
-        raise TfpError(f"There is no robot '{robot}'. {suggest(robot, ROBOTS)}")
-    if robot == "sim":
-        rig = load_rig(path) if path else SIMULATED_RIG
-        simulated = {key: getattr(SIMULATED_RIG, key) for key in ("link", "guards")}
-        return rig if rig.link == "sim" else rig.model_copy(update=simulated)
-    if not path:
-        raise TfpError(
-            "robot:=a1 needs rig:=FILE, which describes your bench. "
-            "Make one with: tfp calibrate my_rig.yaml"
-        )
-    rig = load_rig(path)
-    if rig.link == "sim":
-        raise TfpError(f"{path}: has 'link: sim'. For robot:=a1, set link to ros1 or ros2.")
+    try:
+        kind = _rig_type(data)
+    except TfpError as error:
+        raise TfpError(f"{path}: link: {error}") from error
+    rig = validate(kind, data, path)
+    if not rig.arm.description_topic:
+        load_arm_of(rig, path)
     return rig
+
+
+def _rig_type(data: dict[str, Any]) -> type[Rig]:
+    link = data.get("link")
+    if not isinstance(link, str):
+        raise TfpError(f"give one of {', '.join((*LINKS.names(), SIMULATED))}.")
+    if link != SIMULATED:
+        return link_type(link).rig_type
+    return a1_rig_type() if names_no_arm(data) else Rig
+
+
+def load_arm_of(rig: Rig, path: str | Path, description: Urdf | None = None) -> Arm:
+    """The arm of the rig file at `path`, with the rig's limits, tool point and home pose.
+
+    `description` is the URDF from `rig.arm.description_topic`, if the rig has one.
+    """
+    path = expand_home(path)
+    try:
+        return rig.fit(rig.arm.build(path.resolve().parent, description))
+    except TfpError as error:
+        raise TfpError(f"{path}: {error}") from error
+
+
+def _keys(section: BaseModel) -> list[str]:
+    """The keys to write. A link's own come straight after `link`."""
+    keys = [key for key, field in type(section).model_fields.items() if not field.exclude]
+    if not isinstance(section, Rig):
+        return keys
+    head = ("format", "arm", "link")
+    return sorted(keys, key=lambda key: 0 if key in head else 2 if key in Rig.model_fields else 1)
 
 
 def _lines(section: BaseModel, indent: str = "") -> Iterator[str]:
     plain = section.model_dump(mode="json")
-    for key, field in type(section).model_fields.items():
+    for key in _keys(section):
+        field = type(section).model_fields[key]
         value = getattr(section, key)
         if isinstance(value, BaseModel):
-            yield f"\n{indent}{key}:  # {(type(value).__doc__ or '').splitlines()[0]}"
+            yield f"\n{indent}{key}:  # {(type(value).__doc__ or ' ').splitlines()[0]}"
             yield from _lines(value, indent + "  ")
             yield ""
-        elif isinstance(value, dict) and value:
+        elif isinstance(value, dict) and any(isinstance(v, BaseModel) for v in value.values()):
             yield f"\n{indent}{key}:  # {field.description}"
             for name, item in value.items():
                 yield f"{indent}  {_flow(name)}:"
                 yield from _lines(item, indent + "    ")
             yield ""
         else:
-            yield f"{indent}{key}: {_flow(plain[key])}  # {field.description}"
+            yield f"{indent}{key}: {_flow(plain[key])}  # {field.description or ''}".rstrip(" #")
 
 
 def _flow(value: object) -> str:
     # Inside a list, because YAML ends a lone scalar with a document marker.
-    return yaml.safe_dump([value], default_flow_style=True, width=10_000).strip()[1:-1]
+    return yaml.safe_dump([value], default_flow_style=True, width=10_000, sort_keys=False).strip()[
+        1:-1
+    ]
 
 
 def save_rig(rig: Rig, path: Path, keep_old: bool = True) -> Path | None:

@@ -14,7 +14,7 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_srvs.srv import SetBool
 from trajectory_msgs.msg import JointTrajectoryPoint
 
-from a1_graph import Graph, details
+from driver_graph import Graph, details
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_driver.simulation.load import busy_cores

@@ -22,7 +22,6 @@ from tfp_core.sensing.stamps import stamp_ns, to_ns
 from tfp_msgs.msg import ActionChunk, ArmStatus
 from tfp_ros import qos
 from tfp_ros.convert import to_duration, to_header
-from tfp_sim.a1 import JOINT_NAMES
 
 PATIENCE_S = 90
 _numbers = itertools.count()
@@ -40,7 +39,7 @@ def _kill_group(leader):
 class Graph(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
-        self.namespace = f"/a1_test_{os.getpid()}_{next(_numbers)}"
+        self.namespace = f"/driver_test_{os.getpid()}_{next(_numbers)}"
         context = rclpy.Context()
         rclpy.init(context=context)
         self.callback(context.try_shutdown)
@@ -117,14 +116,14 @@ class Graph(contextlib.ExitStack):
         return future.result()
 
     def trigger(self, name):
-        return self.call(Trigger, f"a1_driver/{name}")
+        return self.call(Trigger, f"driver/{name}")
 
     def ready(self):
         return details(self.status).get("not_ready") == ""
 
     def enable(self):
         self.until(self.ready)
-        self.until(lambda: self.call(SetBool, "a1_driver/enable", data=True).success)
+        self.until(lambda: self.call(SetBool, "driver/enable", data=True).success)
         self.until(lambda: self.status.enabled and self.heard["joint_commands"])
         self.until(self.chunks.get_subscription_count)
 
@@ -143,13 +142,16 @@ class Graph(contextlib.ExitStack):
     def swing(self, radians, seconds, episode_id=""):
         """Have the driver turn joint 1 smoothly. Returns the goal."""
         self.pass_time(0)
-        start, header = self.last("joint_commands"), to_header(self.now_ns)
+        names = self.heard["joint_commands"][-1].name
+        start = self.last("joint_commands")
+        header = to_header(self.now_ns)
+        first = np.eye(len(start))[0]
         points = []
         for time_s in np.linspace(0, seconds, round(seconds * 10) + 1):
-            pose = start + np.eye(7)[0] * radians * (1 - np.cos(np.pi * time_s / seconds)) / 2
+            pose = start + first * radians * (1 - np.cos(np.pi * time_s / seconds)) / 2
             due = to_duration(to_ns(time_s))
             points.append(JointTrajectoryPoint(positions=pose.tolist(), time_from_start=due))
-        trajectory = JointTrajectory(header=header, joint_names=list(JOINT_NAMES), points=points)
+        trajectory = JointTrajectory(header=header, joint_names=names, points=points)
         before = self.status.chunks_accepted + self.status.chunks_refused
         self.chunks.publish(
             ActionChunk(header=header, episode_id=episode_id, trajectory=trajectory)
