@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from control_arms import FIVE, FIVE_URDF, SEVEN, SEVEN_URDF
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from control_arms import FIVE, FIVE_URDF, SEVEN, SEVEN_URDF
 from tfp_core.arm import Urdf
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns

@@ -3,9 +3,9 @@
 import threading
 
 import pytest
+
 from control_arms import FIVE, FIVE_URDF, LEFT, PAIR_URDF, RIGHT, SEVEN, SEVEN_URDF
 from control_graph import ControlGraph
-
 from tfp_core.arm import Urdf
 from tfp_core.errors import TfpError
 from tfp_driver.commands.draft_rig import command

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from control_arms import FIVE, FIVE_URDF, LEFT, PAIR_URDF, RIGHT, SEVEN, SEVEN_URDF
-from control_graph import ControlGraph
 from trajectory_msgs.msg import JointTrajectory
 
+from control_arms import FIVE, FIVE_URDF, LEFT, PAIR_URDF, RIGHT, SEVEN, SEVEN_URDF
+from control_graph import ControlGraph
 from tfp_core.arm import Arm, Urdf
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns

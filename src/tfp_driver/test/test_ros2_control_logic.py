@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import pytest
-from control_arms import FIVE, FIVE_URDF, LEFT, PAIR_URDF, RIGHT, SEVEN, SEVEN_URDF
 from hypothesis import given
 from hypothesis import strategies as st
 
+from control_arms import FIVE, FIVE_URDF, LEFT, PAIR_URDF, RIGHT, SEVEN, SEVEN_URDF
 from tfp_core.arm import Arm, ArmFollower, Urdf
 from tfp_core.config import validate
 from tfp_core.errors import TfpError

@@ -48,6 +48,7 @@ class MockArm:
         self.velocity = np.zeros_like(self.position)
         self._floor = self.position - MAX_SAG * self._scale
         self._now_ns = now_ns
+        self._noise = np.random.default_rng(0)
 
     def step(self, now_ns: int) -> None:
         dt_s = to_s(now_ns - self._now_ns)
@@ -94,8 +95,9 @@ class MockArm:
         return JointReport(names, [states[n][0] for n in names], [states[n][1] for n in names])
 
     def picture(self) -> NDArray[np.uint8]:
-        """A camera's stand-in: an RGB bar chart of the joints."""
+        """A camera's stand-in: an RGB bar chart of the joints, with a sensor's noise."""
         pixels = np.arange(_PICTURE_PIXELS) / _PICTURE_PIXELS
         lengths = (1 + np.sin(self.position / self._scale)) / 2
         bars = pixels[None, :] < lengths[(pixels * len(lengths)).astype(int), None]
-        return np.where(bars[..., None], (240, 160, 40), (30, 30, 60)).astype(np.uint8)
+        chart = np.where(bars[..., None], (240, 160, 40), (30, 30, 60))
+        return (chart + self._noise.integers(-3, 4, chart.shape)).astype(np.uint8)
