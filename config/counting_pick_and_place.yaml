@@ -1,4 +1,4 @@
-# A real-arm task of the paper, sized for a real bench: edit the instruction to suit it.
+# A task of the paper, sized for a real arm: edit the instruction to suit yours.
 # The shipped checkpoint is for the simulator, and comes from `tfp study manipulation`.
 extends: tea_steeping
 name: counting_pick_and_place

@@ -1,5 +1,5 @@
 # A real-arm task of the paper. It has no simulator scene or checkpoint: record it, then train.
-# Edit the instruction and the times to suit your bench.
+# Edit the instruction and the times to suit your set-up.
 extends: tea_steeping
 name: object_swapping
 instruction: Swap the two objects.

@@ -1,4 +1,4 @@
-# A real-arm task of the paper, sized for a real bench: edit the instruction and times to suit it.
+# A task of the paper, sized for a real arm: edit the instruction and times to suit yours.
 # The shipped checkpoint is for the simulator, and comes from `tfp study manipulation`.
 extends: tea_steeping
 name: staged_heating

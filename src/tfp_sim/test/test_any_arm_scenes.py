@@ -7,6 +7,7 @@ import pytest
 from tfp_core.arm import Arm, Kinematics, Tool, Urdf
 from tfp_core.errors import TfpError
 from tfp_sim.demonstration import demonstrate
+from tfp_sim.guards import simulated_follower, simulated_tracking
 from tfp_sim.physics import ACTUATION_DELAY_S
 from tfp_sim.scenes.tea import TeaSteeping
 from tfp_sim.script import SLOPPY, Script
@@ -63,7 +64,7 @@ def gantry():
         urdf(
             joint("x", "world", "prismatic", "0 0 0.6", "1 0 0", (0, 0.6)),
             joint("y", "x_link", "prismatic", "0 0 0", "0 1 0", (-0.3, 0.3)),
-            joint("z", "y_link", "prismatic", "0 0 0", "0 0 1", (-0.4, 0)),
+            joint("z", "y_link", "prismatic", "0 0 0", "0 0 1", (-0.5, 0)),
         ),
         tools=[Tool("z_link", (0, 0, -0.2), axis=(0, 0, -1))],
     )
@@ -116,6 +117,23 @@ def test_tea_is_steeped_on_an_arm_that_the_suite_has_never_met(arm):
         list(demonstrate(scene, 1, SLOPPY))
         assert scene.outcome().success
         assert scene.render("wrist").std() > 10
+
+
+def test_the_guards_measure_a_slide_in_metres():
+    scene = tea_on(gantry())
+    start = scene.joint_positions()
+    follower = simulated_follower(scene, 0)
+    follower.track(scene.arm.joint_names, [*start[:2], -0.5])
+    for step in range(1, 300):
+        command = follower.step(step * 10_000_000)
+    assert scene.kinematics.locate(command)[2] == pytest.approx(0, abs=0.002)
+
+    tracking = simulated_tracking(scene)
+    faults = []
+    for step in range(1, 50):
+        tracking.note_command(start, step * 10_000_000)
+        faults.append(tracking.judge(start + np.array([0.08, 0, 0]), step * 10_000_000))
+    assert "tracking error: x" in faults[-1]
 
 
 @pytest.mark.parametrize(

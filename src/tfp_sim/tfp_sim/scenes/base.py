@@ -48,7 +48,7 @@ class Scene(ABC):
     chunk_timeout_s = 5.0
 
     # The task. Its config replaces the next four.
-    timeout_s: float
+    timeout_s = 20.0
     holds_s: tuple[float, ...] = ()  # the intervals that the task times
     hold_tolerance_s = 0.5
     options = Section()
@@ -85,7 +85,12 @@ class Scene(ABC):
     def check(cls, settings: SceneSettings) -> None:
         """Refuse settings that the scene cannot demonstrate or judge."""
         cls.timing_limits.check(settings, cls.holds_s)
-        validate(type(cls.options), settings.options, "scene_options")
+        cls._options_with(settings)
+
+    @classmethod
+    def _options_with(cls, settings: SceneSettings) -> Section:
+        given = {**dict(cls.options), **settings.options}
+        return validate(type(cls.options), given, "scene_options")
 
     def _configure(self, settings: SceneSettings, timeout_s: float | None) -> None:
         self.check(settings)
@@ -94,7 +99,7 @@ class Scene(ABC):
         self.timeout_s = timeout_s or settings.timeout_s or self.timeout_s
         self.holds_s = settings.holds_s or self.holds_s
         self.hold_tolerance_s = settings.hold_tolerance_s or self.hold_tolerance_s
-        self.options = type(self.options)(**{**dict(self.options), **settings.options})
+        self.options = self._options_with(settings)
 
     def _compile(self, presentation: bool) -> mujoco.MjModel:
         root = self._arm_document()

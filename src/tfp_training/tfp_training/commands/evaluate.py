@@ -91,7 +91,8 @@ def _score(
 
 
 def _describe_score(result: dict[str, Any]) -> str:
-    score, interval = f"{result['score']:.3f}", result["score_interval_95"]
+    score = f"{result['score']:.3f}"
+    interval = result["score_interval_95"]
     if interval is not None:
         score += " (95% interval {:.3f} to {:.3f})".format(*interval)
     success = "not reported by the environment"
