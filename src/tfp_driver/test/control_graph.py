@@ -3,10 +3,13 @@
 import contextlib
 import itertools
 import os
+import signal
+import subprocess
 import time
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
+from std_srvs.srv import SetBool
 
 from tfp_core.arm import Urdf
 from tfp_driver.commands.mock_arm import parse_controller
@@ -16,10 +19,16 @@ PATIENCE_S = 120
 _numbers = itertools.count()
 
 
+def kill_group(leader):
+    if leader.returncode is None:
+        os.killpg(leader.pid, signal.SIGKILL)
+        leader.wait()
+
+
 class ControlGraph(contextlib.ExitStack):
-    def __init__(self):
+    def __init__(self, namespace=None):
         super().__init__()
-        self.namespace = f"/control_{os.getpid()}_{next(_numbers)}"
+        self.namespace = namespace or f"/control_{os.getpid()}_{next(_numbers)}"
         self.context = rclpy.Context()
         rclpy.init(context=self.context)
         self.callback(self.context.try_shutdown)
@@ -37,6 +46,32 @@ class ControlGraph(contextlib.ExitStack):
         for node in (mock, *mock.controller_nodes):
             self.executor.add_node(node)
         return mock
+
+    def start(self, *command, **options):
+        """A process in a group of its own, all of which ends with the graph."""
+        words = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
+        process = subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, start_new_session=True, **options
+        )
+        self.callback(kill_group, process)
+        return process
+
+    def listen(self, kind, topic, profile=100):
+        """The list into which the topic's messages go."""
+        messages = []
+        self.node.create_subscription(kind, topic, messages.append, profile)
+        return messages
+
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, service)
+        self.until(client.service_is_ready)
+        future = client.call_async(kind.Request(**fields))
+        self.until(future.done)
+        self.node.destroy_client(client)
+        return future.result()
+
+    def enable(self):
+        self.until(lambda: self.call(SetBool, "driver/enable", data=True).success)
 
     def until(self, condition):
         deadline_s = time.monotonic() + PATIENCE_S

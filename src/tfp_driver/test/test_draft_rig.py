@@ -40,7 +40,7 @@ def test_a_running_pair_of_arms_is_drafted_and_nothing_is_overwritten(tmp_path, 
         robot.start()
         graph.callback(robot.join)
         graph.callback(done.set)
-        command(path, graph.namespace, seconds=2)
+        command(path, graph.namespace, seconds=2, wait=120)
     _, arm, routes = loaded(path)
     assert routes == {
         f"{graph.namespace}/l/commands": left,

@@ -42,7 +42,10 @@ def command(
     urdf: Annotated[
         Path | None, typer.Option(help="Default: robot_description, saved beside the rig.")
     ] = None,
-    seconds: Annotated[float, typer.Option(min=1, max=600, help="How long to listen.")] = 4.0,
+    seconds: Annotated[float, typer.Option(min=1, max=600, help="How long to listen.")] = 2.0,
+    wait: Annotated[
+        float, typer.Option(min=0, max=600, help="Seconds to wait for the robot to appear.")
+    ] = 10.0,
 ) -> None:
     """Draft a rig file from a running ros2_control robot.
 
@@ -52,7 +55,7 @@ def command(
         raise TfpError(f"{rig} exists, and is never overwritten. Give another name.")
     description = Urdf.read(urdf) if urdf else None
     with observe("draft_rig", namespace) as observer:
-        survey = Surveyor(observer.node, namespace).listen(observer.wait, seconds)
+        survey = Surveyor(observer, namespace).listen(wait, seconds, needs_description=urdf is None)
     description = description or _published_urdf(survey)
     draft = Draft(survey, description)
     if urdf is None:

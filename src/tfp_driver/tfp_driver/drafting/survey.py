@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
@@ -14,6 +12,7 @@ from tfp_core.sensing.joints import named_positions
 from tfp_driver.links.ros2_control import settings
 from tfp_driver.links.ros2_control.parameters import ControllerParameters
 from tfp_driver.links.ros2_control.settings import Route
+from tfp_driver.observer import Observer
 from tfp_ros import qos
 
 _ACTION_ENDING = "/_action/feedback"
@@ -23,7 +22,6 @@ _ACTIONS = {
 }
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _JOINT_STATE = "sensor_msgs/msg/JointState"
-_LOOK_S = 0.1
 
 
 @dataclass
@@ -37,30 +35,43 @@ class Survey:
 
 
 class Surveyor:
-    """Fills in a `Survey` of the topics under `namespace`, while its node is spun."""
+    """Fills in a `Survey` of the topics under `namespace`."""
 
-    def __init__(self, node: Node, namespace: str) -> None:
-        self._node = node
+    def __init__(self, observer: Observer, namespace: str) -> None:
+        self._observer = observer
+        self._node = observer.node
         self._prefix = settings.resolve("", namespace)
         self._survey = Survey()
         self._followed: set[str] = set()
         self._controllers: dict[str, tuple[str, ControllerParameters]] = {}
 
-    def listen(self, spin: Callable[[float], object], seconds: float) -> Survey:
-        """Look at the graph for `seconds`. `spin` runs the node's callbacks for a given time."""
-        for _ in range(round(seconds / _LOOK_S)):
-            for topic, types in self._node.get_topic_names_and_types():
-                if topic.startswith(self._prefix) and topic not in self._followed:
-                    self._consider(topic, types[0])
-            for _, parameters in self._controllers.values():
-                parameters.poll()
-            spin(_LOOK_S)
-        self._survey.controllers = [
+    def listen(self, wait_s: float, seconds: float, needs_description: bool) -> Survey:
+        """Wait up to `wait_s` for a robot to show itself, and `seconds` more for the rest of it."""
+        survey = self._survey
+
+        def has_appeared() -> bool:
+            self._look()
+            described = survey.descriptions or not needs_description
+            return bool(described and survey.states and self._controllers)
+
+        self._observer.wait(wait_s, has_appeared)
+        self._observer.wait(seconds, self._look)
+        self._observer.wait(
+            wait_s, lambda: not any(p.awaited for _, p in self._controllers.values())
+        )
+        survey.controllers = [
             Route(kind, name, parameters.joints)
             for name, (kind, parameters) in sorted(self._controllers.items())
             if parameters.interface == "position"
         ]
-        return self._survey
+        return survey
+
+    def _look(self) -> None:
+        for topic, types in self._node.get_topic_names_and_types():
+            if topic.startswith(self._prefix) and topic not in self._followed:
+                self._consider(topic, types[0])
+        for _, parameters in self._controllers.values():
+            parameters.poll()
 
     def _consider(self, topic: str, type_name: str) -> None:
         node = self._node

@@ -33,8 +33,8 @@ class ControllerParameters:
         self._values: dict[str, Any] = {}
         self._asked = False
 
-    def poll(self) -> bool:
-        """Ask whenever the controller appears. True once it has answered."""
+    def poll(self) -> None:
+        """Ask whenever the controller appears."""
         if not self._client.service_is_ready():
             self._values = {}
             self._asked = False
@@ -44,7 +44,11 @@ class ControllerParameters:
             for name in _NAMES:
                 future = self._client.call_async(GetParameters.Request(names=[name]))
                 future.add_done_callback(partial(self._on_answer, name))
-        return len(self._values) == len(_NAMES)
+
+    @property
+    def awaited(self) -> bool:
+        """The controller has been asked, and has not answered yet."""
+        return self._asked and len(self._values) < len(_NAMES)
 
     def _on_answer(self, name: str, future: Any) -> None:
         self._values[name] = None
