@@ -1,4 +1,4 @@
-"""Trials on `robot:=a1` from a terminal, with the fake arm in place of the real one."""
+"""Trials on a real arm from a terminal, with the fake arm in place of the real one."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import select
 
 import yaml
 
-from a1_graph import Graph
-from test_a1_vendor_links import Bench
+from a1_live_bench import Bench
+from driver_graph import Graph
 from tfp_core.bags import Bag
 
 
@@ -18,7 +18,7 @@ def test_an_operator_compares_two_checkpoints_with_the_keys(tmp_path):
         rig["guards"] |= {"home_speed_rad_s": 1.0, "home_lift_m": 0.02}
         bench.rig.write_text(yaml.safe_dump(rig))
         arguments = {
-            "robot": "a1",
+            "robot": "real",
             "rig": bench.rig,
             "namespace": graph.namespace,
             "output": tmp_path / "trials",

@@ -1,6 +1,7 @@
 """Commands that are not a JointState, recorded by a real process over DDS."""
 
 import time
+from contextlib import closing
 
 import pytest
 
@@ -32,12 +33,13 @@ def test_trajectories_and_arrays_become_labels_and_their_absence_is_said(tmp_pat
     try:
         graph.start_recorder(task=str(task))
         Sensors(graph)
-        wrong = graph.node.create_publisher(String, "hand", qos.RELIABLE)
-        graph.record_for(0.1)
-        answer = graph.call("recorder/save").message
+        # In a context of its own, since a spinning node frees a publisher's type only later.
+        with closing(NodeGraph(tmp_path, "other_commands")) as other:
+            other.node.create_publisher(String, "hand", qos.RELIABLE)
+            graph.record_for(0.1)
+            answer = graph.call("recorder/save").message
         assert "It has no commands" in answer and "arm: nobody publishes it" in answer
         assert "hand: is published as std_msgs/msg/String" in answer
-        graph.node.destroy_publisher(wrong)
 
         publishers = {t: graph.node.create_publisher(type(sent[t]), t, qos.RELIABLE) for t in sent}
 

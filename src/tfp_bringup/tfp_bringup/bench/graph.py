@@ -30,7 +30,7 @@ from tfp_msgs.action import RunEpisode
 from tfp_ros.domains import claim_sim_domain
 from tfp_ros.environment import isolated_environment
 from tfp_ros.process import Spinner
-from tfp_ros.spec import NodeSpec
+from tfp_ros.spec import NodeSpec, ParameterValue
 from tfp_training.bench.query import endless_queries
 from tfp_training.bench.timing import Figures, medians_s
 from tfp_training.data.episode import Episode
@@ -52,7 +52,7 @@ def _graph(checkpoint: Checkpoint, device: str, threads: int) -> Iterator[tuple[
     """The policy node under `policy/` and the echo under `echo/`. Yields a caller and a pid."""
     namespace = f"/tfp_bench_{os.getpid()}"
     path = str(checkpoint.path)
-    settings = {"checkpoint": path, "device": device, "threads": threads}
+    settings: dict[str, ParameterValue] = {"checkpoint": path, "device": device, "threads": threads}
     # The graph is isolated, and only the benchmark subscribes to the chunks.
     spec = NodeSpec(
         POLICY_PACKAGE, "policy", "policy", {**settings, "allow_simulated_checkpoint": True}
