@@ -20,7 +20,7 @@ from tfp_core.errors import TfpError, printable, suggest
 from tfp_training import commands
 
 ENTRY_POINT_GROUP = "tfp.commands"
-_ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader", "urdf")
+_ROS_VERBS = ("run", "doctor", "calibrate", "calibrate-leader", "urdf", "draft-rig", "mock-arm")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
