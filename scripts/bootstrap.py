@@ -110,10 +110,13 @@ def install_requirements() -> None:
         if path == wheels:
             repair_wheels(VENV)
         stamp.write_text(json.dumps(inputs))
-    # So that editors and a bare .venv/bin/python find the packages that need no ROS.
-    sources = "".join(f"{ROOT / 'src' / name}\n" for name in WITHOUT_ROS)
+    # So that editors and a bare .venv/bin/python find the packages that need no ROS. Their entry
+    # points are in the build folders.
+    folders = [ROOT / parent / name for parent in ("src", "build") for name in WITHOUT_ROS]
+    sources = "".join(f"{folder}\n" for folder in folders)
     for site in VENV.glob("lib/*/site-packages"):
-        if not (path := site / "tfp_sources.pth").exists():
+        path = site / "tfp_sources.pth"
+        if not path.exists() or path.read_text() != sources:
             path.write_text(sources)
 
 
