@@ -88,7 +88,7 @@ def consult_the_doctor(graph, *task):
 def launch(graph, *words):
     terminal = OperatorTerminal(["tfp", "run", *words, *ON_THE_ROBOT], columns=200, rows=60)
     graph.callback(terminal.close)
-    graph.callback(lambda: print(terminal.text.rstrip()))
+    graph.callback(lambda: print(" ".join(terminal.text.replace("▀", "").split())))
     return terminal
 
 
@@ -134,9 +134,9 @@ def run_a_trial(graph, first_prompt):
     graph.until(lambda: status and status[-1].source == "policy" and status[-1].chunks_accepted > 5)
     terminal.do("\n", "Verdict")
     terminal.type("s")
-    results = Path("outputs/wave/trials_001.json")
-    graph.until(results.exists)
-    [trial] = json.loads(results.read_text())["trials"]
+    graph.until(lambda: terminal.process.poll() is not None)
+    assert terminal.process.returncode == 0
+    [trial] = json.loads(Path("outputs/wave/trials_001.json").read_text())["trials"]
     assert (trial["ended"], trial["verdict"]["success"]) == ("canceled", True)
     return trial["bag"]
 

@@ -36,6 +36,7 @@ class ControlGraph(contextlib.ExitStack):
         self.node = rclpy.create_node("probe", namespace=self.namespace, context=self.context)
         self.callback(self.node.destroy_node)
         self.executor.add_node(self.node)
+        self._clients = {}
 
     def mock_arm(self, text, *controllers):
         """Its topics are in the graph's namespace, and its controllers as for `tfp mock-arm`."""
@@ -63,11 +64,12 @@ class ControlGraph(contextlib.ExitStack):
         return messages
 
     def call(self, kind, service, **fields):
-        client = self.node.create_client(kind, service)
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        client = self._clients[service]
         self.until(client.service_is_ready)
         future = client.call_async(kind.Request(**fields))
         self.until(future.done)
-        self.node.destroy_client(client)
         return future.result()
 
     def enable(self):

@@ -54,11 +54,13 @@ class Surveyor:
             described = survey.descriptions or not needs_description
             return bool(described and survey.states and self._controllers)
 
+        def has_answered() -> bool:
+            self._look()
+            return not any(parameters.awaited for _, parameters in self._controllers.values())
+
         self._observer.wait(wait_s, has_appeared)
         self._observer.wait(seconds, self._look)
-        self._observer.wait(
-            wait_s, lambda: not any(p.awaited for _, p in self._controllers.values())
-        )
+        self._observer.wait(wait_s, has_answered)
         survey.controllers = [
             Route(kind, name, parameters.joints)
             for name, (kind, parameters) in sorted(self._controllers.items())

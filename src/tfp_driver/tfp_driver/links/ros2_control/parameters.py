@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from tfp_driver.links.ros2_control import settings
 from tfp_driver.links.ros2_control.settings import Route
 
 _NAMES = ("joints", "joint", "interface_name", "allow_partial_joints_goal")
+# Fast DDS drops an answer to a client that the server has not discovered yet.
+_ASK_AGAIN_S = 2.0
 _FIELDS = {
     ParameterType.PARAMETER_BOOL: "bool_value",
     ParameterType.PARAMETER_STRING: "string_value",
@@ -32,18 +35,26 @@ class ControllerParameters:
         self._client = node.create_client(GetParameters, f"{self.controller}/get_parameters")
         self._values: dict[str, Any] = {}
         self._asked = False
+        self._again_s = 0.0
+        self._futures: list[Any] = []
 
     def poll(self) -> None:
         """Ask whenever the controller appears."""
         if not self._client.service_is_ready():
             self._values = {}
             self._asked = False
-        elif not self._asked:
-            self._asked = True
-            # One at a time, because a single unknown name empties the whole answer.
-            for name in _NAMES:
-                future = self._client.call_async(GetParameters.Request(names=[name]))
-                future.add_done_callback(partial(self._on_answer, name))
+        elif not self._asked or (self.awaited and time.monotonic() > self._again_s):
+            self._ask()
+
+    def _ask(self) -> None:
+        self._asked = True
+        self._again_s = time.monotonic() + _ASK_AGAIN_S
+        while self._futures:
+            self._client.remove_pending_request(self._futures.pop())
+        # One at a time, because a single unknown name empties the whole answer.
+        for name in _NAMES:
+            self._futures.append(self._client.call_async(GetParameters.Request(names=[name])))
+            self._futures[-1].add_done_callback(partial(self._on_answer, name))
 
     @property
     def awaited(self) -> bool:
