@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from tfp_core.arm import Urdf
+from tfp_core.arm import Urdf, load_arm
 from tfp_core.errors import TfpError, suggest
+from tfp_core.plugins import ARMS
 from tfp_driver.links.ros2_control.settings import ACTION_KINDS, KINDS, Route, checked_name
 from tfp_driver.mock_arm_node import MockArmNode
 from tfp_ros.process import Spinner, run_node
@@ -29,7 +30,7 @@ def parse_controller(text: str, urdf: Urdf) -> Route:
 
 
 def command(
-    urdf: Annotated[Path, typer.Argument(help="The arm's URDF. Its meshes need not exist.")],
+    arm: Annotated[str, typer.Argument(help="A URDF file, or an installed arm such as so101.")],
     namespace: Annotated[str, typer.Option(help="The robot's namespace.")] = "",
     controller: Annotated[
         list[str] | None,
@@ -46,7 +47,7 @@ def command(
 
     Its controllers refuse what the real ones refuse. It has no physics, and touches nothing.
     """
-    description = Urdf.read(urdf)
+    description = load_arm(arm).urdf if arm in ARMS.names() else Urdf.read(Path(arm))
     given = controller or ["arm_controller:trajectory"]
     routes = [parse_controller(text, description) for text in given]
     try:
