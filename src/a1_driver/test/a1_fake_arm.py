@@ -5,40 +5,19 @@ from types import SimpleNamespace
 
 import numpy as np
 
+import driver_desk
 from a1_driver.links.in_process import InProcessLink
 from a1_driver.rig import A1Rig
 from a1_heavy_arm import HeavyArm
-from tfp_core.motion import Chunk
+from driver_desk import MS, STEP_S, WALL_NS, PerfectServos
 from tfp_driver.control.controller import Controller
-from tfp_driver.links.base import Now
 from tfp_sim import a1
 
-STEP_S = 0.01
-MS = 1_000_000
-WALL_NS = 1_790_000_000_000_000_000
 TRACKER_START_POSE = np.array([0.105, 0.889, -0.623, 1.919, 0.312, 1.245])
 IDLE = 64
 TRACKER_HZ = 550  # `mrtDesiredFrequency` in the SDK's task.info
 TRACKER_SPEED_RAD_S = 20.0
 GAINS = {"kp": [80.0] * 3 + [30.0] * 3, "kd": [2.0] * 3 + [1.0] * 3}
-
-
-class PerfectServos:
-    """Stands in for a scene, where physics does not matter. Obstacles narrow its range."""
-
-    def __init__(self, position=a1.HOME):
-        self.position = np.array(position)
-        self.lowest, self.highest = np.full(7, -np.inf), np.full(7, np.inf)
-        self.sag = np.zeros(7)
-
-    def step(self, targets, dt_s):
-        self.position = np.clip(targets + self.sag, self.lowest, self.highest)
-
-    def joint_positions(self):
-        return self.position
-
-    def joint_velocities(self):
-        return np.zeros(7)
 
 
 class FakeArm:
@@ -149,7 +128,7 @@ def deliver(bridge, key, fields, now_s):
         getattr(bridge, f"on_{key}")(message, now_s)
 
 
-class Desk:
+class Desk(driver_desk.Desk):
     """The controller, a vendor link and a fake arm, on a clock that the test turns."""
 
     def __init__(self, start=a1.HOME, lag_s=0.0, plant=None, **rig):
@@ -174,10 +153,6 @@ class Desk:
     def _pause(self):
         self._early_s = max(self._early_s - 1 / TRACKER_HZ, 0)
 
-    @property
-    def now(self):
-        return Now(self.wall_ns + self.ms * MS, self.ms * MS, self.ms * MS)
-
     def step(self):
         self.ms += 10
         self.arm.move()
@@ -186,41 +161,6 @@ class Desk:
         self.poses.append(self.plant.joint_positions())
         if self.driver_alive and (command := self.controller.tick(self.now)) is not None:
             self.commands.append(command)
-
-    def run(self, seconds, each=lambda: None):
-        for _ in range(round(seconds / STEP_S)):
-            each()
-            self.step()
-
-    def until(self, condition, most_s=60):
-        """Returns the seconds that it took."""
-        began = self.ms
-        while not condition():
-            assert self.ms - began < most_s * 1000, self.controller.reason
-            self.step()
-        return (self.ms - began) / 1000
-
-    def enabled(self):
-        self.run(0.5)
-        self.controller.enable(self.now)
-        self.run(0.1)
-        return self
-
-    def chunk(self, change, seconds=1.5, episode_id="one"):
-        """From the last command, `change` further at a constant speed."""
-        times_s = np.linspace(0, seconds, round(seconds * 10) + 1)
-        positions = self.commands[-1] + np.outer(times_s / seconds, change)
-        times_ns = self.now.ros_ns + (times_s * 1e9).astype(np.int64)
-        return Chunk(self.now.ros_ns, times_ns, a1.JOINT_NAMES, positions, episode_id)
-
-    def send(self, joint=0, change=0.5, **options):
-        self.controller.submit(self.chunk(np.eye(7)[joint] * change, **options), self.now)
-
-    def in_motion(self):
-        self.enabled().send()
-        self.run(0.5)
-        assert self.controller.moving
-        return self
 
     def assert_holds(self):
         """The arm comes to rest and stays there, and its hold keeps coming."""

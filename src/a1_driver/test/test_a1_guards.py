@@ -1,26 +1,13 @@
-import signal
-
 import numpy as np
 import pytest
 
 from a1_driver.links.status import describe
-from a1_fake_arm import MS, TRACKER_START_POSE, Desk
+from a1_fake_arm import TRACKER_START_POSE, Desk
 from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
-from tfp_driver.control.shutdown import Shutdown
 from tfp_sim import a1
 
 JOINT1 = np.eye(7)[0]
-
-
-def assert_smooth(desk, since=60):
-    limits, commands = desk.controller.arm.limits, np.array(desk.commands[since:])
-    assert (np.abs(np.diff(commands, axis=0)) / 0.01 <= limits.velocity + 1e-6).all()
-    assert (np.abs(np.diff(commands, 2, axis=0)) / 0.01**2 <= limits.acceleration + 1e-4).all()
-
-
-def teleoperate(desk, target):
-    desk.controller.teleoperate(desk.now.ros_ns, a1.JOINT_NAMES, target, desk.now)
 
 
 def test_it_starts_locked_and_sends_the_arm_nothing():
@@ -30,7 +17,7 @@ def test_it_starts_locked_and_sends_the_arm_nothing():
     with pytest.raises(ChunkRefused, match="not enabled"):
         desk.send()
     with pytest.raises(ChunkRefused, match="not enabled"):
-        teleoperate(desk, a1.HOME)
+        desk.teleoperate(a1.HOME)
     with pytest.raises(TfpError, match="not enabled"):
         desk.controller.go_to("home", desk.now)
     assert desk.arm.commands == [] and desk.bridge.gate.stroke_mm is None
@@ -65,7 +52,7 @@ def test_a_first_target_far_from_the_arm_is_refused():
     with pytest.raises(ChunkRefused, match=r"arm_joint2 0\.30 rad from the measured"):
         desk.controller.submit(far, desk.now)
     with pytest.raises(ChunkRefused, match="from the measured"):
-        teleoperate(desk, far.positions[0])
+        desk.teleoperate(far.positions[0])
     desk.assert_holds()
 
 
@@ -99,7 +86,7 @@ def test_a_fault_in_mid_motion_latches_a_hold_until_the_next_enable(provoke, rea
     assert reason in desk.controller.reason
     desk.assert_holds()
     assert np.abs(np.array(desk.poses) - a1.HOME)[:, 1:].max() < 0.001
-    assert_smooth(desk)
+    desk.assert_smooth()
 
     desk.arm.muted, desk.arm.serial_fails, desk.arm.codes = set(), False, [0] * 7
     desk.bridge.note_rivals([])
@@ -149,7 +136,7 @@ def test_a_collision_faults_and_stops_pushing_but_a_blocked_gripper_does_not():
     assert "tracking error: arm_joint1" in desk.controller.reason
     desk.assert_holds()
     assert desk.commands[-1][[0, 6]] == pytest.approx([0.05, 0], abs=1e-3)
-    assert_smooth(desk)
+    desk.assert_smooth()
 
 
 @pytest.mark.parametrize("fall_rad", [0.15, 0.8])
@@ -171,7 +158,7 @@ def test_a_stop_slows_within_limits_keeps_the_grip_and_locks():
     desk = Desk().in_motion()
     desk.controller.stop("stopped by request")
     desk.assert_holds()
-    assert_smooth(desk)
+    desk.assert_smooth()
     assert desk.bridge.gate.stroke_mm == pytest.approx(a1.HOME[6] * 1000)
     with pytest.raises(ChunkRefused, match="stopped by request"):
         desk.send(episode_id="two")
@@ -241,77 +228,23 @@ def test_one_wild_reading_does_not_move_the_hold():
 def test_a_takeover_keeps_the_grip_until_the_operators_target_reaches_it():
     desk = Desk().enabled()
     for asked_m, expected_m in ((0.059, 0.012), (0.03, 0.012), (0.002, 0.002), (0.04, 0.04)):
-        desk.run(0.8, lambda asked_m=asked_m: teleoperate(desk, [*a1.HOME[:6], asked_m]))
+        desk.run(0.8, lambda asked_m=asked_m: desk.teleoperate([*a1.HOME[:6], asked_m]))
         assert desk.commands[-1][6] == pytest.approx(expected_m, abs=1e-4)
         assert ("grip is kept" in desk.controller.reason) == (asked_m != expected_m)
-
-
-def test_a_dead_policy_ends_in_a_hold_that_latches_until_a_new_episode():
-    desk = Desk().in_motion()
-    assert desk.until(lambda: desk.controller.state == "holding") <= 1.03
-    assert desk.controller.reason == "the last chunk ran out"
-    desk.send(change=-0.2)
-    assert desk.controller.state == "following"
-    desk.until(lambda: "latched" in desk.controller.reason)
-    with pytest.raises(ChunkRefused, match="interrupted"):
-        desk.send()
-    desk.assert_holds()
-    desk.send(change=-0.2, episode_id="two")
-
-
-def test_an_ended_episode_brakes_and_stays_refused():
-    desk = Desk().in_motion()
-    desk.controller.end_episode("another")
-    assert desk.controller.state == "following"
-    desk.controller.end_episode("one")
-    desk.assert_holds()
-    with pytest.raises(ChunkRefused, match="'one' has ended"):
-        desk.enabled().send()
-
-
-def test_two_senders_cannot_take_turns():
-    desk = Desk().in_motion()
-    desk.send(episode_id="two")
-    with pytest.raises(ChunkRefused, match="interrupted"):
-        desk.send(episode_id="one")
-
-
-def test_a_step_of_the_wall_clock_does_not_disturb_a_running_chunk():
-    desk = Desk().in_motion()
-    desk.wall_ns -= 3000 * MS
-    desk.run(0.5)
-    assert desk.commands[-1][0] == pytest.approx(0.5 / 1.5, abs=0.001)
-
-
-def test_teleoperation_takes_over_and_holds_when_it_stops():
-    desk = Desk().in_motion()
-    target = desk.commands[-1] - 0.1 * JOINT1
-    desk.run(1, lambda: teleoperate(desk, target))
-    assert desk.controller.source == "teleop" and desk.commands[-1] == pytest.approx(target)
-    with pytest.raises(ChunkRefused, match="teleoperation has the arm"):
-        desk.send(episode_id="two")
-    with pytest.raises(ChunkRefused, match="NaN"):
-        teleoperate(desk, target * np.nan)
-    teleoperate(desk, target - 2 * JOINT1)
-    desk.assert_holds()
-    assert desk.controller.state == "holding" and desk.commands[-1][0] > target[0] - 0.5
-    assert_smooth(desk)
-    with pytest.raises(ChunkRefused, match="interrupted"):
-        desk.send()
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_tool_stays_in_the_box_and_above_the_table(seed):
     desk, rng = Desk(table_height_m=0.08).enabled(), np.random.default_rng(seed)
     workspace, limits, reasons = desk.controller.workspace, desk.controller.arm.limits, set()
-    teleoperate(desk, a1.HOME)
+    desk.teleoperate(a1.HOME)
     for _ in range(12):
         target = limits.clip(a1.HOME + rng.uniform(-1.5, 1.5, 7) * [1, 1, 1, 1, 1, 1, 0])
-        desk.run(rng.uniform(0.2, 1.2), lambda target=target: teleoperate(desk, target))
+        desk.run(rng.uniform(0.2, 1.2), lambda target=target: desk.teleoperate(target))
         reasons.add(desk.controller.reason)
     assert min(workspace.clearance(command) for command in desk.commands) > -0.002
     assert any("edge of the rig's box" in reason for reason in reasons)
-    assert_smooth(desk)
+    desk.assert_smooth()
 
 
 def test_homing_is_slow_lifts_first_and_moves_the_gripper_last():
@@ -368,57 +301,3 @@ def test_a_bad_output_of_the_tracker_is_never_forwarded(change):
     assert len(desk.arm.commands) == count
     desk.assert_holds()
     assert desk.controller.state == "fault" and "joint tracker" in desk.controller.reason
-
-
-class Leaving:
-    def __init__(self, desk, has_keys=True):
-        self.desk, self.said = desk, []
-        self.shutdown = Shutdown(desk.controller, desk.now, has_keys, self.said.append)
-
-    def exits(self, seconds, keys=(), signals=()):
-        for _ in range(round(seconds * 100)):
-            if self.shutdown.done(self.desk.now, keys, signals):
-                return True
-            keys = signals = ()
-            self.desk.step()
-        return False
-
-
-def test_ctrl_c_holds_first_then_parks_on_a_key():
-    desk = Desk().in_motion()
-    leaving = Leaving(desk)
-    assert not leaving.exits(0.5)
-    assert not leaving.exits(5, signals=[signal.SIGINT])  # the launcher's echo of the same Ctrl-C
-    desk.assert_holds()
-    assert "Press p to park" in leaving.said[-1]
-    assert not leaving.exits(2, ["p"]) and desk.controller.moving
-    assert not leaving.exits(1, ["space"])
-    desk.assert_holds()
-    assert leaving.exits(60, ["p"])
-    assert desk.plant.position[:6] == pytest.approx(np.zeros(6), abs=1e-3)
-    assert_smooth(desk)
-
-
-@pytest.mark.parametrize("answer", [{"keys": ["q"]}, {"signals": [signal.SIGINT]}])
-def test_the_operator_can_decline_to_park(answer):
-    leaving = Leaving(Desk().in_motion())
-    assert not leaving.exits(2)
-    assert leaving.exits(0.01, **answer)
-
-
-def test_without_a_terminal_the_driver_exits_once_the_arm_rests():
-    desk = Desk().in_motion()
-    assert Leaving(desk, has_keys=False).exits(1)
-    assert not desk.controller.moving
-
-
-@pytest.mark.parametrize("parking", [False, True])
-def test_a_lost_terminal_never_ends_the_hold(parking):
-    desk = Desk().in_motion()
-    leaving = Leaving(desk, has_keys=parking)
-    if parking:
-        assert not leaving.exits(1.5) and not leaving.exits(1, ["p"])
-    assert not leaving.exits(2, signals=[signal.SIGHUP])
-    assert not leaving.exits(2, signals=[signal.SIGHUP])
-    desk.assert_holds()
-    assert leaving.exits(0.01, signals=[signal.SIGTERM])

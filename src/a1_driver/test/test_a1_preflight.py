@@ -1,73 +1,15 @@
 import re
 from pathlib import Path
 
-import pytest
-from rclpy.serialization import serialize_message
-
 from a1_driver.rig import A1Rig
-from a1_fake_arm import MS, WALL_NS
+from driver_desk import problems
 from tfp_core.checkpoint import CheckpointInfo
 from tfp_core.config import load_config
 from tfp_driver.preflight.fit import check_checkpoint
-from tfp_driver.preflight.graph import check_contents, check_driver
 from tfp_driver.preflight.installation import check_rig
-from tfp_driver.preflight.streams import Heard, check_streams
-from tfp_msgs.msg import ArmStatus
-from tfp_ros.convert import to_joint_state, to_key_values
 from tfp_sim import a1
 
 TASK = load_config("tea_steeping")
-
-
-def heard(camera="", period_ms=33, age_ms=5, **more):
-    clock = [WALL_NS + ms * MS for ms in range(0, 3000, period_ms)]
-    fields = {"stamps_ns": [now - age_ms * MS for now in clock], "clock_ns": clock, **more}
-    return Heard(f"camera/{camera}" if camera else "joint_states", camera, **fields)
-
-
-def problems(findings):
-    found = [finding for finding in findings if finding.level != "ok"]
-    assert all(finding.remedy for finding in found)
-    return [f"{finding.level}: {finding.subject}: {finding.detail}" for finding in found]
-
-
-@pytest.mark.parametrize(
-    ("wrist", "expected"),
-    [
-        ({"age_ms": 45}, None),
-        ({"age_ms": 605}, "failure: camera 'wrist': its stamps are 0.60 s behind joint_states"),
-        ({"age_ms": -595}, "failure: camera 'wrist': its stamps are 0.60 s ahead of joint_states"),
-        ({"age_ms": 155}, "warning: camera 'wrist': its stamps are 0.15 s behind joint_states"),
-        ({"period_ms": 59, "expected_hz": 30}, "16.9 Hz, but the rig asks for 30 Hz"),
-        ({"period_ms": 200}, "failure: camera 'wrist': 5.0 Hz"),
-        ({"stamps_ns": [0] * 91}, "of 91 stamps, 91 zero"),
-        ({"publishers": 2}, "2 nodes publish"),
-        ({"reliable": False}, "best effort"),
-        ({"stamps_ns": [], "clock_ns": [], "silence": "nobody publishes it. Start it."}, "nobody"),
-    ],
-)
-def test_only_the_faulty_stream_is_named(wrist, expected):
-    streams = [heard(period_ms=10), heard("static", age_ms=44), heard("wrist", **wrist)]
-    found = problems(check_streams(streams, TASK.observation))
-    assert len(found) == (expected is not None)
-    assert all(expected in text and "wrist" in text for text in found)
-
-
-def test_late_joints_are_not_blamed_on_the_cameras():
-    found = problems(check_streams([heard(age_ms=900), heard("static")], TASK.observation))
-    assert found == ["failure: joint_states: its stamps are 0.90 s behind the clock"]
-
-
-def test_wrong_joint_names_are_listed():
-    message = to_joint_state(WALL_NS, [f"joint{n}" for n in range(1, 8)], range(7))
-    [found] = problems(check_contents([heard(last=serialize_message(message))], TASK))
-    assert "arm_joint1" in found and "found: joint1" in found
-
-
-def test_the_drivers_obstacle_is_passed_on():
-    assert "nothing publishes arm_status" in problems([check_driver(None, None)])[0]
-    status = ArmStatus(values=to_key_values({"not_ready": "the tracker is silent; start it"}))
-    assert check_driver(status, None).remedy == "Start it."
 
 
 def test_the_rig_is_checked_against_the_bench(tmp_path):

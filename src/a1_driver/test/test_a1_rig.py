@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from a1_driver.rig import A1Rig
-from tfp_core.config import load_config
+from tfp_core.config import load_config, read_yaml
 from tfp_core.errors import TfpError
 from tfp_driver.bringup import robot_nodes
 from tfp_driver.driver_node import DriverParameters
@@ -48,6 +48,7 @@ def test_format_1_loads_and_survives_saving_with_the_old_file_kept(path):
         ("format: 2", "newer release"),
         ("table_height_m: 0.1", "link"),
         ("link: ros1\ngaurds: {}", "Did you mean 'guards'"),
+        ("link: ros1\narm: so101", "for the Galaxea A1 alone"),
         ("link: ros1\ntable_height_m: 740", "table_height_m"),
         ("link: ros1\ntable_height_m: 0.74", "above the whole box"),
         ("link: ros1\nhome_rad: [0, 90, -70, 0, 0, 0]", "arm_joint2 outside"),
@@ -86,6 +87,18 @@ def test_the_robots_nodes_follow_the_task():
         robot_nodes(task, "sim", sim_parameters={"sped": 2})
     with pytest.raises(TfpError, match="no simulated scene"):
         robot_nodes(load_config("tea_steeping", ["scene=null"]), "sim")
+
+
+def test_a_saved_rig_has_the_keys_of_the_released_one(path):
+    save_rig(load_rig(EXAMPLE), path)
+    assert read_yaml(path) == read_yaml(EXAMPLE)
+
+
+def test_a_simulated_rig_that_names_no_arm_is_an_a1s(path):
+    path.write_text("link: sim\ngripper: {model: G1}\nbox: {lower_m: [0.1, -0.2, 0]}")
+    rig = rig_for("sim", str(path))
+    assert rig.box.upper_m == (0.55, 0.3, 0.55) and rig.node_name == "a1_driver"
+    assert rig_for("sim").park_rad == (0,) * 6
 
 
 def keys(model, prefix=""):

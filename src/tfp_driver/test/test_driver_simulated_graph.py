@@ -11,10 +11,12 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, JointState
-from std_srvs.srv import SetBool
+from std_msgs.msg import String
+from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectoryPoint
 
 from driver_graph import Graph, details
+from tfp_core.arm import ARM_TOPIC, arm_from_json
 from tfp_core.sensing.images import decode_image
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_driver.simulation.load import busy_cores
@@ -147,6 +149,14 @@ def test_doctor_reads_the_simulated_graph(graph):
     assert result.returncode == 0, result.stdout + result.stderr
     checks = {check["subject"]: check for check in json.loads(result.stdout)["checks"]}
     assert {"driver", "joint_states", "camera 'wrist'", "joint names"} <= checks.keys()
+
+
+def test_a_simulated_a1_answers_under_both_names_and_publishes_its_arm(graph):
+    for prefix in ("driver", "a1_driver"):
+        assert graph.call(Trigger, f"{prefix}/stop").success
+    graph.listen(String, ARM_TOPIC, qos.LATCHED)
+    arm, workspace = arm_from_json(graph.until(lambda: graph.heard[ARM_TOPIC])[0].data)
+    assert arm.joint_names == a1.JOINT_NAMES and workspace.clearance(arm.home) > 0
 
 
 def test_a_best_effort_sender_is_heard(graph):
