@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from sensor_msgs.msg import JointState
 
 from control_arms import FIVE, FIVE_URDF, LEFT, PAIR_URDF, RIGHT, SEVEN, SEVEN_URDF
 from control_graph import ControlGraph
@@ -13,6 +14,8 @@ from tfp_driver.drafting.draft import Draft
 from tfp_driver.drafting.survey import Survey
 from tfp_driver.links.ros2_control.settings import Route
 from tfp_driver.rig import load_arm_of, load_rig
+from tfp_msgs.msg import ArmStatus
+from tfp_ros.convert import to_joint_state
 
 
 def loaded(path):
@@ -35,13 +38,19 @@ def test_a_running_pair_of_arms_is_drafted_and_nothing_is_overwritten(tmp_path, 
         graph.mock_arm(
             PAIR_URDF, f"l:positions:{','.join(left)}", f"r:trajectory:{','.join(RIGHT)}"
         )
+        # A driver of ours, whose copy of the joints has the shorter name.
+        graph.node.create_publisher(ArmStatus, "arm_status", 1)
+        copies = graph.node.create_publisher(JointState, "copy", 1)
+        copy = to_joint_state(1, [*left, *RIGHT], [0] * 5)
+        graph.node.create_timer(0.05, lambda: copies.publish(copy))
         done = threading.Event()
         robot = threading.Thread(target=graph.until, args=[done.is_set])
         robot.start()
         graph.callback(robot.join)
         graph.callback(done.set)
         command(path, graph.namespace, seconds=2, wait=120)
-    _, arm, routes = loaded(path)
+    rig, arm, routes = loaded(path)
+    assert rig.ros2_control.feedback_topics == (f"{graph.namespace}/joint_states",)
     assert routes == {
         f"{graph.namespace}/l/commands": left,
         f"{graph.namespace}/r/joint_trajectory": RIGHT,

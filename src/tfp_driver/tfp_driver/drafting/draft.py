@@ -110,6 +110,14 @@ class Draft:
         while wanted:
             topics.append(max(sorted(states, key=len), key=lambda t: len(wanted & set(states[t]))))
             wanted -= set(states[topics[-1]])
+        others = [
+            t for t in states if t not in topics and set(states[t]) & set(self.arm.joint_names)
+        ]
+        if others:
+            self.guesses.append(
+                f"The feedback is on {', '.join(topics)}, though {', '.join(sorted(others))} has "
+                "some of the same joints. Use the topic that the robot measures."
+            )
         return topics
 
     def text(self, urdf_path: str) -> str:

@@ -21,6 +21,7 @@ _ACTIONS = {
     "control_msgs/action/ParallelGripperCommand_FeedbackMessage": settings.PARALLEL_GRIPPER,
 }
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_ARM_STATUS = "tfp_msgs/msg/ArmStatus"
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 
 
@@ -66,7 +67,18 @@ class Surveyor:
             for name, (kind, parameters) in sorted(self._controllers.items())
             if parameters.interface == "position"
         ]
+        survey.states = {t: state for t, state in survey.states.items() if not self._is_ours(t)}
         return survey
+
+    def _is_ours(self, topic: str) -> bool:
+        """Whether `topic` is a running driver's copy of the robot's joints."""
+        node = self._node
+        for publisher in node.get_publishers_info_by_topic(topic):
+            status = settings.resolve("arm_status", publisher.node_namespace)
+            for other in node.get_publishers_info_by_topic(status):
+                if other.node_name == publisher.node_name and other.topic_type == _ARM_STATUS:
+                    return True
+        return False
 
     def _look(self) -> None:
         for topic, types in self._node.get_topic_names_and_types():
