@@ -34,7 +34,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 def _span(scene: str | None, since: str | None, after: str | None, until: str | None) -> Span:
     if since is not None:
         return Span(since, after or since, until)
-    if scene not in SCENES:
+    if scene is None or scene not in SCENES:
         raise TfpError("This task has no simulator scene to name its events. Give --since EVENT.")
     if scene == "delayed_passage":  # while the lamp is lit, a single frame would tell
         return Span("cue", after or "cue_off", until or "entered")
@@ -99,7 +99,7 @@ def command(
     if plot is not None and plot.exists():
         raise TfpError(f"{plot}: exists. Remove it, or give --plot another name.")
     span = _span(config.scene, since, after, until)
-    if not data and config.scene in SCENES:  # before a minute of demonstrations
+    if not data and config.scene and config.scene in SCENES:  # before a minute of demonstrations
         for event in filter(None, (span.since, span.after, span.until)):
             Moment(event).check(SCENES[config.scene])
     if config.scene == "interception" and not (data or since or after or until):

@@ -184,7 +184,7 @@ def make_run(study: Study, task: str, method: str, seed: int) -> Run:
     """Raises for every fault that the configs can show, so that none appears hours later."""
     changes = study.overrides + study.tasks[task].overrides + study.methods[method].overrides
     config = load_config(study.tasks[task].config or task, [*changes, f"training.seed={seed}"])
-    if config.scene not in SCENES:
+    if config.scene is None or config.scene not in SCENES:
         raise TfpError(
             f"Task '{task}' needs a simulator scene, but has '{config.scene}'. "
             f"{suggest(str(config.scene), SCENES)}"
