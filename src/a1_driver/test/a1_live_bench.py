@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 from std_msgs.msg import String
 
+import driver_graph
 from a1_vendor_types import SYSTEM_PYTHON, ros1_environment, ros2_environment
 from driver_graph import details
 from tfp_ros import qos
@@ -50,7 +51,7 @@ class Bench:
         arguments = json.dumps({"seed": SEED, "lag_s": lag_s, "clocked": clocked, **settings})
         script = Path(__file__).with_name("a1_bench.py")
         remap = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
-        graph.run(sys.executable, script, arguments, *remap, env=self.environment)
+        graph.run(sys.executable, script, arguments, *remap, env=self._with_test_modules())
 
     def _start_master(self, folder):
         with socket.socket() as probe:
@@ -88,10 +89,12 @@ class Bench:
     def start_driver(self, module=None):
         parameters = {"robot": "a1", "rig": str(self.rig)}
         module = module or ("a1_clocked_driver" if self.clocked else "tfp_driver.driver_node")
-        path = f"{Path(__file__).parent}:{self.environment.get('PYTHONPATH', '')}"
-        self.driver = self.graph.start(
-            module, {**self.environment, "PYTHONPATH": path}, **parameters
-        )
+        self.driver = self.graph.start(module, self._with_test_modules(), **parameters)
+
+    def _with_test_modules(self):
+        folders = (Path(__file__).parent, Path(driver_graph.__file__).parent)
+        path = ":".join([*map(str, folders), self.environment.get("PYTHONPATH", "")])
+        return {**self.environment, "PYTHONPATH": path}
 
     @property
     def news(self):

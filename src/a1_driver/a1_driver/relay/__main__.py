@@ -42,7 +42,8 @@ class Relay:
     def __init__(self, arguments: argparse.Namespace) -> None:
         modules = ("rospy", "sensor_msgs.msg", "signal_arm.msg")
         self._rospy, sensor, vendor = map(importlib.import_module, modules)
-        self._topics, self._lock = vars(arguments), threading.Lock()
+        self._topics = vars(arguments)
+        self._lock = threading.Lock()
         self._bridge = bridge = Bridge(GateSettings(), arguments.lease, self._publish)
         self._server = Server(arguments.socket, bridge)
         # Under one name, the master replaces a relay that was killed instead of listing both.
@@ -95,12 +96,14 @@ class Relay:
         self._look_for_rivals()
         threading.Thread(target=self._watch_graph, daemon=True).start()
         print(f"Relay ready on {self._topics['socket']}", flush=True)
-        problem, due_s = "", time.monotonic()
+        problem = ""
+        due_s = time.monotonic()
         try:
             while not self._rospy.is_shutdown():
                 with self._lock:
                     self._server.tick(time.monotonic())
-                    previous, problem = problem, self._bridge.gate.problem
+                    previous = problem
+                    problem = self._bridge.gate.problem
                 if problem and problem != previous:
                     self._rospy.logwarn("Taking no targets until the next enable: %s", problem)
                 due_s = max(due_s + _PERIOD_S, time.monotonic())

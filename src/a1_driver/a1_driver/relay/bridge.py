@@ -39,8 +39,12 @@ class Bridge:
     """The `on_` methods take ROS 1 or ROS 2 messages alike. Times are steady seconds."""
 
     def __init__(self, settings: GateSettings, lease_s: float, publish: Publish) -> None:
-        self.gate, self._publish = Gate(settings, lease_s), publish
-        self._stamp_ns, self._flaw, self._stroke_mm, self._rivals = 0, "", 0.0, ""
+        self.gate = Gate(settings, lease_s)
+        self._publish = publish
+        self._stamp_ns = 0
+        self._flaw = ""
+        self._stroke_mm = 0.0
+        self._rivals = ""
         self._position: list[float] = []
         self._velocity: list[float] = []
         self._codes: list[int] = []
@@ -64,19 +68,23 @@ class Bridge:
             speeds = message.velocity
             usable = len(speeds) == len(names) and all(map(math.isfinite, speeds))
             self._velocity = [float(speeds[index]) for index in order] if usable else []
-            self._position, self._stamp_ns, self._flaw = position, stamp_ns, ""
+            self._position = position
+            self._stamp_ns = stamp_ns
+            self._flaw = ""
             self._heard_s["joints"] = now_s
             self.gate.measure(position, now_s)
 
     def on_gripper_stroke(self, message: Any, now_s: float) -> None:
         """The opening comes only from here: the seventh joint value is a motor angle."""
         if len(message.position) > 0 and math.isfinite(message.position[0]):
-            self._stroke_mm, self._heard_s["stroke"] = float(message.position[0]), now_s
+            self._stroke_mm = float(message.position[0])
+            self._heard_s["stroke"] = now_s
 
     def on_arm_status(self, message: Any, now_s: float) -> None:
         codes = [int(motor.error_code) for motor in message.data.motor_errors]
         if len(codes) >= len(ARM_JOINTS):
-            self._codes, self._heard_s["codes"] = codes[:7], now_s
+            self._codes = codes[:7]
+            self._heard_s["codes"] = now_s
 
     def on_tracker_output(self, message: Any, now_s: float) -> None:
         arrays = (message.p_des, message.v_des, message.kp, message.kd, message.t_ff)

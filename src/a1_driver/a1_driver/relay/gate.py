@@ -58,7 +58,8 @@ class Gate:
     """
 
     def __init__(self, settings: GateSettings, lease_s: float) -> None:
-        self.settings, self._lease_s = settings, lease_s
+        self.settings = settings
+        self._lease_s = lease_s
         self.grant = 0  # The last one seen.
         self.problem = ""  # Why that grant is void.
         self.stroke_mm: float | None = None
@@ -103,16 +104,20 @@ class Gate:
 
     def measure(self, position: Sequence[float], now_s: float) -> None:
         """Take validated feedback."""
-        last, elapsed_s = self._measured, now_s - self._measured_s
-        self._measured, self._measured_s = position, now_s
+        last = self._measured
+        elapsed_s = now_s - self._measured_s
+        self._measured = position
+        self._measured_s = now_s
         if self._held is None:
             return
-        settings, gap = self.settings, _gap(self._held.p_des, position)
+        settings = self.settings
+        gap = _gap(self._held.p_des, position)
         unseen = elapsed_s > _RELEASE_AFTER_S or self._far_since_s is not None
         # An arm that was out of sight may have lost power and sunk. The old hold would jerk it.
         sunk = unseen and gap > self._sag_rad + 2 * settings.alignment_rad
         if gap <= settings.max_gap_rad and not sunk:
-            self._far_since_s, self._sag_rad = None, gap
+            self._far_since_s = None
+            self._sag_rad = gap
         elif self._far_since_s is not None:
             if now_s - self._far_since_s > _RELEASE_AFTER_S:
                 self._held = self._target = self._far_since_s = None
@@ -123,7 +128,8 @@ class Gate:
             # Seen all the way, so it is blocked or pushed. Give way once, and go on holding.
             pairs = ((self._held.p_des[joint], position[joint]) for joint in range(6))
             eased = [at if abs(at - held) > gap / 2 else held for held, at in pairs]
-            self._held, self._relieved = replace(self._held, p_des=eased), True
+            self._held = replace(self._held, p_des=eased)
+            self._relieved = True
             self._close("tracking error: the arm is far from its command; look for a collision")
 
     def _plausible_rad(self, elapsed_s: float) -> float:
@@ -135,7 +141,9 @@ class Gate:
         if grant == 0:
             return
         if grant != self.grant:
-            self.grant, self.problem, self._relieved = grant, "", False
+            self.grant = grant
+            self.problem = ""
+            self._relieved = False
             self.void(self.not_ready(now_s))
             gap = min(_gap(target, self._measured), _gap(target, self._target))
             if gap > self.settings.alignment_rad:
@@ -146,11 +154,14 @@ class Gate:
         if not (in_range and 0 <= stroke_mm <= _MAX_STROKE_MM):
             self.void("the driver's target is out of range")
         if self._granted:
-            self._target, self.stroke_mm, self._commanded_s = target, stroke_mm, now_s
+            self._target = target
+            self.stroke_mm = stroke_mm
+            self._commanded_s = now_s
 
     def stage(self, output: MotorCommand, now_s: float) -> MotorCommand | None:
         """Judge one output of the tracker. Returns what to send to the arm."""
-        elapsed_s, self._staged_s = now_s - self._staged_s, now_s
+        elapsed_s = now_s - self._staged_s
+        self._staged_s = now_s
         self._objection = (
             self._malformed(output)
             or self._misplaced(output.p_des, now_s)
@@ -163,7 +174,8 @@ class Gate:
         self._open = self._open or self._granted
         if not self._open:
             return None
-        self._held, self._forwarded_s = output, now_s
+        self._held = output
+        self._forwarded_s = now_s
         return output
 
     def tick(self, now_s: float) -> MotorCommand | None:

@@ -34,7 +34,8 @@ class Server:
         path.chmod(0o660)
         self._listener.listen()
         self._listener.setblocking(False)
-        self._path, self._bridge = path, bridge
+        self._path = path
+        self._bridge = bridge
         self._driver: Wire | None = None
         self._greet_by_s: float | None = None
 
@@ -62,7 +63,8 @@ class Server:
         except OSError:
             return
         if self._driver is None:
-            self._driver, self._greet_by_s = wire, now_s + _GREETING_TIMEOUT_S
+            self._driver = wire
+            self._greet_by_s = now_s + _GREETING_TIMEOUT_S
         else:
             _dismiss(wire, "another driver is connected to the relay; stop it first")
 
@@ -71,7 +73,8 @@ class Server:
             target = [float(value) for value in message["target"]]
             if len(target) != 6:
                 raise ValueError("a target needs six joints")
-            stroke_mm, grant = float(message["stroke_mm"]), int(message["grant"])
+            stroke_mm = float(message["stroke_mm"])
+            grant = int(message["grant"])
             self._bridge.gate.command(target, stroke_mm, grant, now_s)
             return
         if message.get("protocol") != PROTOCOL:

@@ -46,7 +46,8 @@ def checked_positions(
     joint_names: Sequence[str], positions: ArrayLike, limits: Limits
 ) -> NDArray[np.float64]:
     """Return `positions` (H, J) in the joint order of `limits` and inside them, or refuse."""
-    names, wanted = tuple(joint_names), limits.joint_names
+    names = tuple(joint_names)
+    wanted = limits.joint_names
     if sorted(names) != sorted(wanted):
         raise ChunkRefused(f"its joints are {list(names[:20])}, but must be {list(wanted)}")
     try:

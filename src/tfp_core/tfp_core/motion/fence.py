@@ -49,7 +49,8 @@ class Fence:
     """
 
     def __init__(self, limits: Limits, clearance: Clearance) -> None:
-        self._limiter, self.clearance = Limiter(limits), clearance
+        self._limiter = Limiter(limits)
+        self.clearance = clearance
         self._acceleration = limits.acceleration
 
     def admits(self, state: State, before: State) -> bool:
@@ -59,7 +60,8 @@ class Fence:
 
     def slide(self, state: State, speeds: list[float], dt_s: float) -> State:
         """The step that is nearest to the one toward `speeds`, which was not admitted."""
-        limiter, present = self._limiter, self._worst(state).clearance
+        limiter = self._limiter
+        present = self._worst(state).clearance
         floor = min(present, SKIN / 2) - _ROUNDING
         levels = (SKIN, min(present, SKIN)) if present >= 0 else (present,)
         lead_s = dt_s / 2 + BOUND_EASE_S
@@ -68,7 +70,8 @@ class Fence:
         step = unguarded = limiter.advance(state, speeds, dt_s)
         point = self._worst(step)
         # Each point that was too near adds a plane: clearance = normal @ stops + offset.
-        normals, offsets = [], []
+        normals = []
+        offsets = []
         for attempt in range(_ATTEMPTS):
             stops = self._stops(step[1], lead_s)
             normals.append(self._slopes(point) * self._leverage(step, point, dt_s))

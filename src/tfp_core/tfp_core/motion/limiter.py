@@ -32,7 +32,8 @@ class Limiter:
         for joint, (lower, upper, top_speed, a) in enumerate(self._joints):
             coast = state[0][joint] + state[1][joint] * half  # Plus the new velocity * half.
             goal, wanted, lowest, highest = reference[joint]
-            gap, b = goal - coast - wanted * half, a * (ease_s + half)
+            gap = goal - coast - wanted * half
+            b = a * (ease_s + half)
             closing = sqrt(b * b + 2 * a * abs(gap)) - b
             wanted += closing if gap > 0 else -closing
 
@@ -53,7 +54,8 @@ class Limiter:
 
     def advance(self, state: State, speeds: list[float], dt_s: float) -> State:
         """The state after `dt_s`, as near to `speeds` as each joint's acceleration allows."""
-        positions, velocities = [], []
+        positions = []
+        velocities = []
         for p, v, wanted, (lower, upper, _, a) in zip(*state, speeds, self._joints, strict=True):
             change = a * dt_s
             end = (
@@ -74,7 +76,8 @@ class Limiter:
 
     def brake(self, state: State, dt_s: float) -> State:
         """The state after `dt_s` of full braking, however that time is cut into steps."""
-        positions, velocities = [], []
+        positions = []
+        velocities = []
         for p, v, (lower, upper, _, a) in zip(*state, self._joints, strict=True):
             if abs(v) > a * dt_s:
                 end = v - a * dt_s if v > 0 else v + a * dt_s

@@ -29,7 +29,8 @@ def _tangents(times_s: NDArray[np.float64], points: NDArray[np.float64]) -> NDAr
     for outer, inner, innermost in ((1, 2, 3), (0, 1, 2), (-2, -3, -4), (-1, -2, -3)):
         slopes[outer] = 2 * slopes[inner] - slopes[innermost]
     bends = np.abs(slopes[1:] - slopes[:-1]) + 1e-9
-    after, before = bends[2:], bends[:-2]
+    after = bends[2:]
+    before = bends[:-2]
     return (after * slopes[1:-2] + before * slopes[2:-1]) / (after + before)
 
 
@@ -49,7 +50,8 @@ class Timeline:
         max_velocity: NDArray[np.float64],
         join_s: float,
     ) -> None:
-        self._start_ns, self._join_s = start_ns, join_s
+        self._start_ns = start_ns
+        self._join_s = join_s
         times = (chunk.times_ns - start_ns) / NS_PER_S
         points = np.asarray(chunk.positions, np.float64)
         tangents = np.minimum(np.maximum(_tangents(times, points), -max_velocity), max_velocity)
@@ -62,7 +64,9 @@ class Timeline:
             times = np.concatenate([[0.0], times])
 
         spans = (times[1:] - times[:-1])[:, None]
-        rise, out, into = points[1:] - points[:-1], tangents[:-1] * spans, tangents[1:] * spans
+        rise = points[1:] - points[:-1]
+        out = tangents[:-1] * spans
+        into = tangents[1:] * spans
         # (H, 4, J), in the fraction of each piece. The last piece rests at the last point.
         self._cubics = cubics = np.zeros((len(points), 4, points.shape[1]))
         cubics[:, 0] = points
@@ -84,19 +88,23 @@ class Timeline:
 
     def at(self, time_ns: int) -> Reference:
         """Where each joint should be at `time_ns`, which is not before the start."""
-        time_s, times = (time_ns - self._start_ns) / NS_PER_S, self._times
+        time_s = (time_ns - self._start_ns) / NS_PER_S
+        times = self._times
         piece = bisect.bisect_right(times, time_s) - 1
         if piece != self._piece:
             # Plain floats: NumPy's overhead per call is most of the cost for a few joints.
             columns = (self._cubics[piece], self._lowest[piece], self._highest[piece])
-            self._piece, self._rows = piece, np.vstack(columns).T.tolist()
+            self._piece = piece
+            self._rows = np.vstack(columns).T.tolist()
         rate = 1 / (times[piece + 1] - times[piece]) if piece + 1 < len(times) else 0.0
         s = (time_s - times[piece]) * rate
 
         done = min(time_s / self._join_s, 1.0)
         left = 1 - done
-        keep, carry = left * left * (1 + 2 * done), left * left * done * self._join_s
-        keep_rate, carry_rate = -6 * done * left / self._join_s, left * (1 - 3 * done)
+        keep = left * left * (1 + 2 * done)
+        carry = left * left * done * self._join_s
+        keep_rate = -6 * done * left / self._join_s
+        carry_rate = left * (1 - 3 * done)
         return [
             (
                 a + s * (b + s * (c + s * d)) + keep * gap + carry * drift,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from tfp_core.arm import Arm, load_arm
 from tfp_core.errors import TfpError, suggest
-from tfp_driver.released import A1, A1_TASK, a1_rig_type
+from tfp_core.plugins import LINKS
+from tfp_driver.released import A1, A1_LINK, A1_TASK, a1_rig_type
 from tfp_driver.rig.arm_section import ArmSection
 from tfp_driver.rig.file import SIMULATED, load_rig
 from tfp_driver.rig.rig import Rig
@@ -76,6 +77,6 @@ def _rig_of_scene(name: str) -> Rig:
             "teleop_timeout_s": 1.0,
         },
     }
-    if scene.arm is load_arm(A1):
+    if scene.arm is load_arm(A1) and A1_LINK in LINKS.names():
         return a1_rig_type().model_validate({**keys, "link": SIMULATED})
     return Rig.model_validate({**keys, "link": _SIMULATED_CONTROLLER, "arm": ArmSection()})
