@@ -15,7 +15,7 @@ from tfp_core.memory.base import Memory, MemoryStep
 
 
 def make_memory(config: MemoryConfig, feature_width: int) -> Memory:
-    """Build a memory, and hold it to what a runner assumes from its config alone."""
+    """Build a memory, and check what a runner assumes from its config alone."""
     memory = config.build(feature_width)
     if not isinstance(memory, Memory):
         raise TfpError(f"The memory '{config.kind}' must build a tfp_core.memory.Memory.")

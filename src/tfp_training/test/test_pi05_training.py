@@ -89,7 +89,7 @@ def test_when_nothing_is_frozen_every_trained_weight_has_a_gradient():
     # Training on several processes waits for each of them.
     for memory in ({}, {"kind": "none"}):
         policy = pi05_policy(backbone={"freeze_vision_language": False}, memory=memory)
-        batch = batch_of([cued(0.4)], pi05_config(queries_per_episode=2))
+        batch = batch_of([cued(0.4)], pi05_config(memory=memory, queries_per_episode=2))
         HistoryLoss(policy)(batch, policy.memory.initial_state())[0].backward()
         assert policy.backbone.pooling_key() is None
         assert all((w.grad is not None) == w.requires_grad for w in policy.parameters())
