@@ -77,7 +77,9 @@ class Kinematics:
         limits = self.arm.limits
         for _ in range(_REACH_STEPS):
             axis = self.direction(joints)
-            error = np.concatenate([position - self._position, direction - axis])
+            error = np.concatenate(
+                [np.asarray(position) - self._position, np.asarray(direction) - axis]
+            )
             if np.abs(error).max() < _REACHED:
                 return joints
             jacobian = self.jacobian(joints)
