@@ -38,6 +38,55 @@ def test_a_held_key_moves_in_a_line_and_keeps_the_tool_s_direction():
     assert kinematics.tool_pose(arm.joints)[1] == pytest.approx(rotation, abs=5e-3)
 
 
+def hold_keys(arm, seconds, keys):
+    arm.run(seconds, lambda: arm.control.hold(keys, arm.now_s))
+
+
+def test_held_keys_move_together_and_only_until_their_release():
+    arm = DrivenArm()
+    start = arm.tool
+    hold_keys(arm, 1, ["a", "f", "not a jog key"])
+    hold_keys(arm, 1, [])
+    assert arm.tool - start == pytest.approx([0, 0.075, -0.075], abs=1e-3)
+    arm.control.hold(["r"], arm.now_s)  # a tap that is over before the next step
+    hold_keys(arm, 1, [])
+    assert arm.tool[2] - start[2] == pytest.approx(-0.0735, abs=5e-4)
+
+
+def test_held_keys_count_as_let_go_within_300_ms_of_silence():
+    arm = DrivenArm()
+    hold_keys(arm, 0.5, ["a"])
+    arm.run(0.28)
+    last = arm.targets[-1]
+    arm.run(1)
+    assert arm.joints == pytest.approx(last, abs=1e-4) and not arm.control.engaged
+
+
+def test_a_key_that_is_held_through_a_stop_must_be_pressed_again():
+    arm = DrivenArm()
+    arm.enabled = False
+    hold_keys(arm, 0.1, ["f"])
+    arm.enabled = True
+    hold_keys(arm, 0.5, ["f"])
+    assert not arm.targets
+    hold_keys(arm, 0.1, [])
+    hold_keys(arm, 0.1, ["f"])
+    assert arm.control.engaged
+
+
+def test_a_pad_drives_beside_the_keyboard_while_its_dead_man_is_held():
+    arm = DrivenArm()
+    start = arm.tool
+    arm.hold_pad(0.5, up=-1)
+    assert not arm.targets
+    arm.grip()
+    arm.hold_pad(0.4, [LB], up=-1)
+    arm.hold_pad(0.5, [LB])
+    assert arm.tool - start == pytest.approx([0, 0, -0.06], abs=2e-3)
+    arm.hold_pad(0.04)
+    assert not arm.control.engaged
+
+
 def test_a_burst_of_delayed_keys_is_worth_two_steps():
     arm = DrivenArm()
     start = arm.tool

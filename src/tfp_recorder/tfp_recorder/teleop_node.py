@@ -31,7 +31,14 @@ from tfp_ros.convert import to_header, to_joint_state
 from tfp_ros.inbox import Inbox
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import run_node, steady_timer
-from tfp_ros.status import TELEOP_BUTTONS, TELEOP_KEYS, TELEOP_STATUS, to_status
+from tfp_ros.status import (
+    TELEOP_BUTTONS,
+    TELEOP_HELD,
+    TELEOP_KEYS,
+    TELEOP_PAD,
+    TELEOP_STATUS,
+    to_status,
+)
 
 _PERIOD_S = 0.02
 _STATUS_PERIOD_S = 0.1
@@ -82,6 +89,8 @@ class TeleopNode(Node):
         self._inbox.add("joint_commands", JointState, 1)
         self._inbox.add("arm_status", ArmStatus, 20, latched=True)
         self._inbox.add(TELEOP_KEYS, String, 50)
+        self._inbox.add(TELEOP_HELD, String, 50)
+        self._inbox.add(TELEOP_PAD, Joy, 50)
         if "gamepad" in (settings.teleop, settings.deadman):
             self._inbox.add("joy", Joy, 100)
             self._device = PadDevice(settings.gamepad_device)
@@ -129,6 +138,9 @@ class TeleopNode(Node):
             self._ready = message.enabled and message.state in _READY
         elif topic == "joy":
             self._hear_joy(message, now_s)
+        elif topic == TELEOP_PAD:
+            self._joy_s = now_s
+            self._act(self._pad.update(message.axes, message.buttons, now_s, "sdl"), now_s)
         elif (driven := self._driven) is None:
             return
         elif topic == "joint_commands":
@@ -138,6 +150,8 @@ class TeleopNode(Node):
                 driven.commanded_s = now_s
         elif topic == TELEOP_KEYS:
             driven.control.press(message.data, now_s)
+        elif topic == TELEOP_HELD:
+            driven.control.hold(message.data.split(), now_s)
         elif driven.topic_leader is not None:
             try:
                 driven.control.move(driven.topic_leader.pose(named_positions(message)), now_s)

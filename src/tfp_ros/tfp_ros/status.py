@@ -13,6 +13,8 @@ from tfp_ros.stream_report import StreamReport
 RECORDER_STATUS = "recorder/status"
 TELEOP_STATUS = "teleop/status"
 TELEOP_KEYS = "teleop/keys"
+TELEOP_HELD = "teleop/held"
+TELEOP_PAD = "teleop/pad"
 TELEOP_BUTTONS = "teleop/buttons"
 _WARNING = "warning."
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from tfp_recorder.teleop.branches import Branch
 from tfp_recorder.teleop.gamepad import Gamepad
 from tfp_recorder.teleop.jog_selection import JogSelection
 from tfp_recorder.teleop.jogging import AXES, Jogger, JointJogger
-from tfp_recorder.teleop.keyboard import CLUTCH_KEY, MODE_KEY, NEXT_KEY, KeyJog
+from tfp_recorder.teleop.keyboard import CLUTCH_KEY, MODE_KEY, NEXT_KEY, HeldKeys, KeyJog
 from tfp_recorder.teleop.leader import LeaderMapping, LeaderPose, led_joints
 
 Joints = NDArray[np.float64]
@@ -22,6 +23,7 @@ Joints = NDArray[np.float64]
 # Long enough for the arm to arrive, and for a terminal to begin repeating a held key.
 _KEY_LINGER_S = 0.75
 _KEY_REPEAT_S = 0.25
+_KEY_HINT = "press a jog key"
 _LEADER_SILENCE_S = 0.3
 # A jog waits for an arm that is this far behind, so that it stops soon after the operator does.
 _MAX_LEAD_RAD = 0.15
@@ -39,6 +41,9 @@ class Control(ABC):
 
     def press(self, key: str, now_s: float) -> None:  # noqa: B027
         """A key from the console."""
+
+    def hold(self, keys: Collection[str], now_s: float) -> None:  # noqa: B027
+        """All the keys that are down, from a console that knows when they are let go."""
 
     def move(self, pose: LeaderPose, now_s: float) -> None:  # noqa: B027
         """A reading of the leader."""
@@ -123,36 +128,6 @@ class JogControl(Control):
         return self._last
 
 
-class KeyboardControl(JogControl):
-    hint = "press a jog key"
-
-    def __init__(self, arm: Arm, selection: JogSelection) -> None:
-        super().__init__(arm, selection)
-        self._keys = KeyJog(AXES)
-        self._idle_s = _KEY_LINGER_S
-
-    def press(self, key: str, now_s: float) -> None:
-        super().press(key, now_s)
-        self._keys.press(key)
-
-    def status(self) -> dict[str, str]:
-        values = super().status()
-        if self.jogger.speed_m_s is not None:
-            values["speed_m_s"] = f"{self._keys.speed * self.jogger.speed_m_s:.3f}"
-        return values
-
-    def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None:
-        self._idle_s = 0.0 if self._keys.pending else self._idle_s + dt_s
-        if self._idle_s >= _KEY_LINGER_S:
-            return None
-        deflection = self._keys.deflection(dt_s) if dt_s > 0 else np.zeros(AXES)
-        return self._jog(commanded, deflection, dt_s)
-
-    def _drop(self) -> None:
-        self._keys.clear()
-        self._idle_s = _KEY_LINGER_S
-
-
 class _PadDeadman:
     """The pad's dead-man, which must be pressed afresh after anything else has stopped the arm."""
 
@@ -191,6 +166,52 @@ class GamepadControl(JogControl):
         self._deadman.drop()
 
 
+class KeyboardControl(GamepadControl):
+    """A gamepad in the browser needs no other launch: while its dead-man is held, it drives."""
+
+    def __init__(self, arm: Arm, selection: JogSelection, pad: Gamepad) -> None:
+        super().__init__(arm, selection, pad)
+        self.hint = _KEY_HINT
+        self._keys = KeyJog(AXES)
+        self._held = HeldKeys(AXES)
+        self._idle_s = _KEY_LINGER_S
+
+    def press(self, key: str, now_s: float) -> None:
+        super().press(key, now_s)
+        self._keys.press(key)
+
+    def hold(self, keys: Collection[str], now_s: float) -> None:
+        self._held.update(keys, now_s)
+
+    def status(self) -> dict[str, str]:
+        values = super().status()
+        values["speed"] = f"{self._keys.speed:g}"
+        if self.jogger.speed_m_s is not None:
+            values["speed_m_s"] = f"{self._keys.speed * self.jogger.speed_m_s:.3f}"
+        return values
+
+    def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None:
+        if self._deadman.held(now_s):
+            self._drop_keys()
+            return super()._target(commanded, dt_s, now_s)
+        self.hint = _KEY_HINT
+        held = self._held.take_directions(now_s)
+        self._idle_s = 0.0 if self._keys.pending or held.any() else self._idle_s + dt_s
+        if self._idle_s >= _KEY_LINGER_S:
+            return None
+        pressed = self._keys.deflection(dt_s) if dt_s > 0 else np.zeros(AXES)
+        return self._jog(commanded, np.where(held, self._keys.speed * held, pressed), dt_s)
+
+    def _drop_keys(self) -> None:
+        self._keys.clear()
+        self._held.clear()
+        self._idle_s = _KEY_LINGER_S
+
+    def _drop(self) -> None:
+        super()._drop()
+        self._drop_keys()
+
+
 class KeyClutch:
     """The clutch key as a switch, or, if `momentary`, as a dead-man that lasts while it repeats."""
 
@@ -207,6 +228,11 @@ class KeyClutch:
         else:
             self._lasts_s = _KEY_REPEAT_S
         self._pressed_s = now_s
+
+    def repeat(self, now_s: float) -> None:
+        """The key is still down."""
+        if self._momentary:
+            self.press(now_s)
 
     def drop(self) -> None:
         self._on = False
@@ -236,6 +262,10 @@ class LeaderControl(Control):
         elif key == NEXT_KEY and len(self._choices) > 1:
             self._choices.rotate(-1)
             self._drop()
+
+    def hold(self, keys: Collection[str], now_s: float) -> None:
+        if CLUTCH_KEY in keys:
+            self._key.repeat(now_s)
 
     @property
     def branch(self) -> Branch | None:
@@ -289,4 +319,4 @@ def make_control(
     selection = JogSelection(arm, workspace, settings)
     if settings.teleop == "gamepad":
         return GamepadControl(arm, selection, pad)
-    return KeyboardControl(arm, selection)
+    return KeyboardControl(arm, selection, pad)

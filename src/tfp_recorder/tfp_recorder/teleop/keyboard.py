@@ -1,6 +1,9 @@
-"""Jogging with a terminal's keys, which report presses but never releases."""
+"""Jogging with keys. A terminal reports only presses, and a browser also reports releases."""
 
 from __future__ import annotations
+
+import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +27,8 @@ NEXT_KEY = "n"
 # One press is worth this long at the chosen speed, which outlasts the gap between key repeats.
 _PRESS_S = 1 / 15
 _MOST_PRESSES = 2
+# The console repeats the held keys at 25 Hz.
+_HELD_SILENCE_S = 0.25
 
 
 class KeyJog:
@@ -57,3 +62,35 @@ class KeyJog:
         paid_s = np.clip(self._owed_s, -dt_s, dt_s)
         self._owed_s -= paid_s
         return self.speed * paid_s / dt_s
+
+
+class HeldKeys:
+    """The jog keys that are down, which count as let go when their reports stop."""
+
+    def __init__(self, axes: int) -> None:
+        self._axes = axes
+        self._down: set[str] = set()
+        self._new: set[str] = set()  # so that a tap between two steps still moves the tool
+        self._spent: set[str] = set()
+        self._heard_s = -math.inf
+
+    def update(self, keys: Iterable[str], now_s: float) -> None:
+        down = JOG_KEYS.keys() & set(keys)
+        self._spent &= down
+        self._new |= down - self._down
+        self._down = down
+        self._heard_s = now_s
+
+    def clear(self) -> None:
+        """A key that is down now must be let go before it counts again."""
+        self._spent = set(self._down)
+        self._new.clear()
+
+    def take_directions(self, now_s: float) -> NDArray[np.float64]:
+        """For the next step, 1, 0 or -1 on each axis."""
+        directions = np.zeros(self._axes)
+        if now_s - self._heard_s <= _HELD_SILENCE_S:
+            for axis, direction in {JOG_KEYS[k] for k in (self._down - self._spent) | self._new}:
+                directions[axis] += direction
+        self._new.clear()
+        return directions
