@@ -15,6 +15,8 @@ for _library in ("OMP", "MKL", "OPENBLAS"):
 # Humble always checks the types of message fields. Later releases do so only when asked.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
+pytest_plugins = ["browser_fixtures"]
+
 settings.register_profile(
     "repeatable",
     derandomize=True,
