@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tfp_core.bags import coverage, following, pairing
 from tfp_core.bags.agreement import LabelProblem, label_problems
 from tfp_core.bags.holds import Motion
+from tfp_core.bags.take import Takeover
 from tfp_core.bags.tracks import Track, Tracks
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns
@@ -68,7 +69,38 @@ def _fill_from_states(
         positions[rows, span.joint] = later[rows, span.joint]
 
 
-def read_labels(tracks: Tracks, joints: Sequence[str], are_positions: bool = True) -> Labels:
+def _during(motion: Motion, takeover: Takeover) -> Motion:
+    rows = slice(*np.searchsorted(motion[0], takeover.span_ns))
+    return motion[0][rows], motion[1][rows]
+
+
+def _problems(
+    states: Motion, commands: Motion, joints: Sequence[str], takeovers: Sequence[Takeover]
+) -> list[LabelProblem]:
+    """In a correction, only those that the operator's parts show too.
+
+    A policy may have pushed against the table, and its commands are no labels. The parts alone may
+    be too short to judge by.
+    """
+    found = label_problems(*states, *commands, joints)
+    if not (found and takeovers):
+        return found
+    kinds = {
+        problem.kind
+        for takeover in takeovers
+        for problem in label_problems(
+            *_during(states, takeover), *_during(commands, takeover), joints
+        )
+    }
+    return [problem for problem in found if problem.in_states or problem.kind in kinds]
+
+
+def read_labels(
+    tracks: Tracks,
+    joints: Sequence[str],
+    are_positions: bool = True,
+    takeovers: Sequence[Takeover] = (),
+) -> Labels:
     """The commands, or without any, where the joints went. `tracks` must be usable."""
     stamps_ns, positions = pairing.action_samples(tracks, joints)
     if not are_positions:
@@ -89,7 +121,7 @@ def read_labels(tracks: Tracks, joints: Sequence[str], are_positions: bool = Tru
         _fill_from_states((stamps_ns, positions), alone, states, commands)
     problems = [
         _with_topics(problem, tracks.states if problem.in_states else tracks.actions)
-        for problem in label_problems(*states, *commands, joints)
+        for problem in _problems(states, commands, joints, takeovers)
     ]
     if tracks.actions and (resting := tuple(name for name in joints if name not in commanded)):
         text = f"{topics}: never commands {', '.join(resting)}, so the label is where that rests"

@@ -16,7 +16,7 @@ from tfp_core.bags.reader import Bag
 from tfp_core.bags.robots import guess_robot
 from tfp_core.bags.storage import TopicInfo
 from tfp_core.bags.streams import Streams, guess_streams, resolve_streams
-from tfp_core.bags.take import TakeInfo
+from tfp_core.bags.take import Kind, TakeInfo
 from tfp_core.bags.tracks import Track, Tracks, read_tracks
 from tfp_core.bags.travel import reach
 from tfp_core.config import ObservationConfig, TaskConfig
@@ -64,6 +64,11 @@ class TakeReport:
     reasons: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # the problems of its labels and pictures
     camera_lags_s: dict[str, float] = field(default_factory=dict)  # by name, as this take suggests
+    operator_s: float | None = None  # of a correction, the time that is learnt from
+
+    @property
+    def kind(self) -> Kind:
+        return self.take.kind if self.take else "demonstration"
 
     @property
     def redo(self) -> bool:
@@ -198,12 +203,25 @@ def _find_streams(report: TakeReport, bag: Bag, config: TaskConfig | None) -> St
     return streams
 
 
-def _labels(tracks: Tracks, streams: Streams) -> Labels | None:
+def _labels(tracks: Tracks, streams: Streams, take: TakeInfo | None) -> Labels | None:
     joints = streams.joints
     if not joints:
         robot = guess_robot(tracks)
         tracks, joints = robot.tracks, tuple(robot.joints)
-    return read_labels(tracks, joints, streams.commands.are_positions) if tracks.states else None
+    if not tracks.states:
+        return None
+    takeovers = take.takeovers if take else ()
+    return read_labels(tracks, joints, streams.commands.are_positions, takeovers)
+
+
+def _judge_takeovers(report: TakeReport, labels: Labels, rules: ObservationConfig) -> None:
+    if report.take is None or report.kind != "correction":
+        return
+    spans = report.take.control_spans(int(labels.stamps_ns[0]), int(labels.stamps_ns[-1]))
+    lengths_s = [to_s(span.end_ns - span.start_ns) for span in spans if span.who == "operator"]
+    report.operator_s = sum(lengths_s)
+    if max(lengths_s, default=0) < rules.query_period_s:
+        report.note("no take-over lasts for a query period, so it teaches nothing", redo=True)
 
 
 def judge_recording(
@@ -218,7 +236,7 @@ def judge_recording(
     labels, refusal = None, ""
     try:
         pairing.require_usable(tracks, streams)
-        labels = _labels(tracks, streams)
+        labels = _labels(tracks, streams, report.take)
     except TfpError as error:
         refusal = str(error)
     _judge_streams(report, tracks, labels)
@@ -239,6 +257,8 @@ def judge_recording(
             _judge_pairing(report, tracks, rules)
     except TfpError as error:
         report.note(str(error), redo=True)
+    if labels:
+        _judge_takeovers(report, labels, rules)
     for problem in labels.problems if labels else ():
         report.advise(problem.text, problem.serious)
     problems, report.camera_lags_s = camera_problems(tracks, streams, viewer)
@@ -265,8 +285,10 @@ def judge_holds(
     report.holds = measure_holds(take, annotations, motion, len(targets_s))
     if targets_s and motion is not None and not report.holds.source:
         report.note("no hold was found in its motion; mark one with `tfp annotate`")
+    # A policy that stalled leaves pauses which an estimate takes for the hold.
+    spoils = report.kind == "demonstration" or (report.kind == "correction" and report.holds.exact)
     for text in report.holds.misses(targets_s, tolerance_s):
-        report.note(text, take is None or take.source != "policy")
+        report.note(text, spoils)
 
 
 def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeReport:
@@ -296,7 +318,8 @@ def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeRepor
         annotations = None
         report.note(str(error))
     if report.outcome == "failure":
-        report.note("it is marked as a failure", take is None or take.source != "policy")
+        cause = f": {take.reason}" if take and take.reason and take.outcome == "failure" else ""
+        report.note(f"it is marked as a failure{cause}", report.kind != "rollout")
     if take and take.time_source == "frame_index":
         report.note("its stamps come from frame numbers, not from a clock")
     motion = (labels.stamps_ns, labels.positions) if labels else None

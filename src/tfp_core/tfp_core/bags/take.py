@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tfp_core.config import TaskConfig, validate
 from tfp_core.config.task import CommandsConfig
@@ -19,6 +20,9 @@ NOT_CLOSED = "the recording was never closed"
 Origin = Literal["simulated", "real", "unknown"]
 Source = Literal["scripted", "teleop", "policy", "imported"]
 Outcome = Literal["success", "failure", "unknown"]
+Kind = Literal["demonstration", "rollout", "correction"]
+
+_LATEST_NS = 2**63 - 1
 
 
 class Stored(BaseModel):
@@ -32,6 +36,36 @@ class TakeEvent(Stored):
 
     name: str
     stamp_ns: int = Field(ge=0, lt=2**63)
+
+
+class Takeover(Stored):
+    """A time in which an operator had the arm of a running policy, on the clock of the stamps."""
+
+    start_ns: int = Field(ge=0, le=_LATEST_NS)
+    end_ns: int | None = Field(None, ge=0, le=_LATEST_NS)  # None if it was never handed back
+
+    @property
+    def span_ns(self) -> tuple[int, int]:
+        return self.start_ns, _LATEST_NS if self.end_ns is None else self.end_ns
+
+
+def note_control(takeovers: list[Takeover], taken_over: bool, stamp_ns: int) -> bool:
+    """Keep `takeovers` up with who has the arm at a stamp. Returns whether that has changed."""
+    last = takeovers[-1] if takeovers else Takeover(start_ns=0, end_ns=0)
+    if taken_over == (last.end_ns is None):
+        return False
+    stamp_ns = max(stamp_ns, last.end_ns or last.start_ns)  # a real clock may be set back
+    if taken_over:
+        takeovers.append(Takeover(start_ns=stamp_ns))
+    else:
+        takeovers[-1] = Takeover(start_ns=last.start_ns, end_ns=stamp_ns)
+    return True
+
+
+class ControlSpan(NamedTuple):
+    who: Literal["policy", "operator"]
+    start_ns: int
+    end_ns: int
 
 
 class TopicRoles(Stored):
@@ -65,6 +99,17 @@ class TakeInfo(Stored):
     time_source: Literal["stamps", "frame_index"] = "stamps"
     interrupted: str = ""  # why the recording stopped early; such a take is incomplete
     notes: tuple[str, ...] = ()
+    reason: str = ""  # the cause of the outcome, if a simulator gave one
+    checkpoint: str = ""  # the policy that ran
+    # A correction's source is "policy", so a release that ignores these does not train on it.
+    takeovers: tuple[Takeover, ...] = ()
+
+    @model_validator(mode="after")
+    def _takeovers_are_in_order(self) -> TakeInfo:
+        stamps_ns = (stamp for takeover in self.takeovers for stamp in takeover.span_ns)
+        if any(later < earlier for earlier, later in pairwise(stamps_ns)):
+            raise ValueError("takeovers must be in order, and must not overlap")
+        return self
 
     @classmethod
     def for_task(cls, config: TaskConfig, *, origin: str, source: str, **more: Any) -> TakeInfo:
@@ -87,6 +132,25 @@ class TakeInfo(Stored):
             hold_tolerance_s=config.hold_tolerance_s,
         )
         return take.updated(origin=origin, source=source, **more)
+
+    @property
+    def kind(self) -> Kind:
+        """A correction is a rollout in which an operator took over. Its outcome includes that."""
+        if self.takeovers:
+            return "correction"
+        return "rollout" if self.source == "policy" else "demonstration"
+
+    def control_spans(self, first_ns: int, last_ns: int) -> list[ControlSpan]:
+        """Who had the arm between two stamps, in order. A script counts as an operator."""
+        if self.kind == "demonstration":
+            return [ControlSpan("operator", first_ns, last_ns)]
+        changes_ns = [stamp for takeover in self.takeovers for stamp in takeover.span_ns]
+        edges_ns = [first_ns, *(min(max(at, first_ns), last_ns) for at in changes_ns), last_ns]
+        return [
+            ControlSpan("operator" if index % 2 else "policy", start_ns, end_ns)
+            for index, (start_ns, end_ns) in enumerate(pairwise(edges_ns))
+            if end_ns > start_ns
+        ]
 
     @property
     def command_rules(self) -> CommandsConfig:

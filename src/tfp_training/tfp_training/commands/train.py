@@ -17,6 +17,7 @@ from tfp_core.config import load_config
 from tfp_core.errors import TfpError, printable
 from tfp_training.data.episode import Episode
 from tfp_training.data.loading import load_dataset
+from tfp_training.data.weights import by_fingerprint, describe_takes, parse_weights
 from tfp_training.progress import progress
 from tfp_training.training.validation import BEST_FOLDER
 
@@ -53,6 +54,10 @@ def command(
             help="A bag, or a folder of bags, to validate on and never train on. Repeatable."
         ),
     ] = None,
+    weight: Annotated[
+        list[str] | None,
+        typer.Option(help="PATH=N: draw the takes under PATH N times as often. Repeatable."),
+    ] = None,
 ) -> None:
     """Train a policy on bags of demonstrations.
 
@@ -76,12 +81,14 @@ def command(
         logging.disable(logging.WARNING)  # one list of skipped takes is enough
     named = find_bags(hold_out) if hold_out else []
     bags = find_bags([*data, *named])
+    weights_by_bag = parse_weights(weight or (), bags)
     with progress("Reading take", len(bags), show=main) as update:
         dataset = load_dataset(
             bags, config, include or (), lambda done, _: update(done, ""), vet=True
         )
     held_out = _fingerprints(dataset.episodes, named)
-    say(f"Training {config.name} on {len(dataset.episodes)} takes.")
+    weights = by_fingerprint(dataset.episodes, weights_by_bag)
+    say(f"Training {config.name} on {describe_takes(dataset.episodes, weights)}.")
 
     latest: dict[str, float] = {}
 
@@ -105,6 +112,7 @@ def command(
                 command=shlex.join(["tfp", *sys.argv[1:]]),
                 report=report,
                 hold_out=held_out,
+                weights=weights,
             )
         except KeyboardInterrupt:
             say("Interrupted. Repeat the command with --resume to continue from the last save.")

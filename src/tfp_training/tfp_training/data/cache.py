@@ -33,11 +33,14 @@ class TakeStatus:
     outcome: str
     source: str
     damage: list[str]
+    corrected: bool = False
 
     @classmethod
     def of(cls, bag: Bag) -> TakeStatus:
         take = bag.take
-        return cls(take.outcome if take else "unknown", take.source if take else "", bag.damage)
+        if take is None:
+            return cls("unknown", "", bag.damage)
+        return cls(take.outcome, take.source, bag.damage, take.kind == "correction")
 
 
 def _signature(path: Path) -> list[list[Any]]:

@@ -50,6 +50,22 @@ class Episode:
         images = {name: np.array(frames[index]) for name, frames in self.images.items()}
         return Observation(int(self.stamps_ns[index]), images, np.array(self.states[index]))
 
+    def in_same_takeover(
+        self, query_ns: NDArray[np.int64], command_ns: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
+        """Which commands may be learnt at which queries. The stamps broadcast against each other.
+
+        In a correction, what led to a take-over is what went wrong, and what follows a hand-back is
+        the policy's own. So both stamps must lie in one take-over. In any other take, all may.
+        """
+        takeovers = self.take.takeovers if self.take else ()
+        earlier_ns = np.minimum(query_ns, command_ns)
+        later_ns = np.maximum(query_ns, command_ns)
+        allowed = np.full(earlier_ns.shape, not takeovers)
+        for start_ns, end_ns in (takeover.span_ns for takeover in takeovers):
+            allowed |= (earlier_ns >= start_ns) & (later_ns < end_ns)
+        return allowed
+
     def lagged(self, lag_s: float) -> Episode:
         """With each action stamped when the arm got there, which is what a chunk's times mean."""
         lag_ns = to_ns(lag_s)

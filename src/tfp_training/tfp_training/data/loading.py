@@ -87,7 +87,7 @@ def refuse_unwanted(path: Path, include: Collection[str], status: TakeStatus) ->
     outcome = current_outcome(status.outcome, read_annotations(path))
     for kind, applies, reason in (
         ("incomplete", bool(status.damage), "; ".join(status.damage)),
-        ("rollouts", status.source == "policy", "it is a policy rollout"),
+        ("rollouts", status.source == "policy" and not status.corrected, "it is a policy rollout"),
         ("failed", outcome == "failure", "it is marked as a failure"),
     ):
         if applies and kind not in include:

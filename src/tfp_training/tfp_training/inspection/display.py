@@ -94,6 +94,11 @@ def print_bag(console: Console, report: TakeReport) -> None:
         facts[:0] = report.take.task, report.take.origin, report.take.source, report.outcome
     if report.duration_s:
         facts.append(f"{report.duration_s:.1f} s")
+    if report.take and report.operator_s is not None:
+        count = len(report.take.takeovers)
+        facts.append(
+            f"corrected for {report.operator_s:.1f} s in {count} take-over{'s' * (count > 1)}"
+        )
     if report.holds_s:
         facts.append(f"held {_holds(report)} s (from {report.holds.source})")
     console.print(plain(", ".join(facts)), end="\n\n")
@@ -136,6 +141,11 @@ def print_survey(console: Console, survey: Survey) -> None:
     total_s = sum(report.duration_s or 0 for report in reports)
     counted = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
     lines = [f"{len(reports)} takes, {total_s / 60:.1f} min: {counted}."]
+    if corrected_s := [report.operator_s for report in reports if report.operator_s is not None]:
+        lines.append(
+            f"Corrections: {len(corrected_s)}, of which the operator's {sum(corrected_s):.1f} s "
+            "are learnt from."
+        )
     lines += [
         f"{spread.hold.capitalize()}{' of ' + spread.task if spread.task else ''}: median "
         f"{spread.median_s:.2f} s, {spread.shortest_s:.2f} to {spread.longest_s:.2f} s "

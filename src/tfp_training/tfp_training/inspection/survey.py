@@ -56,6 +56,8 @@ def _as_json(report: TakeReport) -> dict[str, Any]:
         "topics": {name: {"type": t.type, "count": t.count} for name, t in report.topics.items()},
         "take": report.take.model_dump(mode="json") if report.take else None,
         "outcome": report.outcome,
+        "kind": report.kind,
+        "operator_s": report.operator_s,
         "duration_s": report.duration_s,
         "streams": [asdict(stream) for stream in report.streams],
         "holds_s": report.holds_s,
@@ -92,7 +94,9 @@ def compare_holds(reports: Sequence[TakeReport], config: TaskConfig | None) -> l
                 # An exact hold has been judged against the task; an estimate has only its peers.
                 report.note(
                     f"{label} is an outlier: {took_s:.2f} s against the takes' {median_s:.2f} s",
-                    redo=not report.holds.exact and off_s > tolerance_s,
+                    redo=report.kind == "demonstration"
+                    and not report.holds.exact
+                    and off_s > tolerance_s,
                 )
     return spreads
 

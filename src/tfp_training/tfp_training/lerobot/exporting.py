@@ -129,7 +129,9 @@ class _Exporter:
         with contextlib.closing(FrameSpool()) as spool:
             try:
                 with Bag(path) as bag:
-                    refuse_unwanted(path, self._options.include, TakeStatus.of(bag))
+                    # A data set cannot say whose commands are whose, so a correction is a rollout.
+                    status = replace(TakeStatus.of(bag), corrected=False)
+                    refuse_unwanted(path, self._options.include, status)
                     aligned = align_bag(bag, self._config, spool.add)
                     # Reading it may have shown damage inside.
                     refuse_unwanted(path, self._options.include, TakeStatus.of(bag))

@@ -87,7 +87,9 @@ def make_batch(
             add_pictures(episode, history.frames, start, rng)
         measured = episode.states[history.frames]
         states = measured + state_noise * rng.normal(0, statistics.state_scale, measured.shape)
-        queries = np.resize(rng.permutation(len(history)), count)
+        # A segment of a correction may have no query to supervise. It then only feeds the memory.
+        eligible = history.supervised if len(history.supervised) else np.arange(len(history))
+        queries = np.resize(eligible[rng.permutation(len(eligible))], count)
         if pooled is not None:
             add_pictures(episode, history.frames[queries], len(rows) * count, rng)
         actions, labelled = chunk_labels(episode, history.frames[queries], config)

@@ -47,6 +47,12 @@ class History:
     def __len__(self) -> int:
         return len(self.frames)
 
+    @property
+    def supervised(self) -> NDArray[np.intp]:
+        """The steps that may carry a loss: all, or in a correction those of the operator."""
+        stamps_ns = self.episode.stamps_ns[self.frames]
+        return np.flatnonzero(self.episode.in_same_takeover(stamps_ns, stamps_ns))
+
     def part(self, start: int, length: int | None) -> History:
         span = slice(start, None if length is None else start + length)
         return History(self.episode, self.frames[span], self.dt_s[span])
@@ -82,11 +88,14 @@ class Lanes:
     """The global batch: each lane walks through one history after another, a segment per step.
 
     Every process advances all lanes and computes only its own, so any number of processes see the
-    same batches.
+    same batches. `repeats` says how often each episode comes in an epoch, if not once.
     """
 
-    def __init__(self, episodes: Sequence[Episode], config: TaskConfig) -> None:
+    def __init__(
+        self, episodes: Sequence[Episode], config: TaskConfig, repeats: Sequence[int] = ()
+    ) -> None:
         self._episodes = episodes
+        self._epoch = np.repeat(np.arange(len(episodes)), repeats or 1)
         self._config = config
         self._count = config.training.episodes_per_step
         # Per lane: how many histories it has finished, and how far it is into the next.
@@ -94,8 +103,8 @@ class Lanes:
 
     def _history(self, draw: int) -> History:
         seed = self._config.training.seed
-        epoch, place = divmod(draw, len(self._episodes))
-        order = np.random.default_rng([seed, Purpose.ORDER, epoch]).permutation(len(self._episodes))
+        epoch, place = divmod(draw, len(self._epoch))
+        order = np.random.default_rng([seed, Purpose.ORDER, epoch]).permutation(self._epoch)
         rng = np.random.default_rng([seed, Purpose.HISTORY, draw])
         return draw_history(self._episodes[int(order[place])], self._config, rng)
 

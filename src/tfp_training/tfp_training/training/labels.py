@@ -18,7 +18,10 @@ def chunk_labels(
     chunk_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
     offsets_ns = np.array([*chunk_ns, *map(to_ns, model.lookahead_s)])
     lagged = episode.lagged(config.training.action_lag_s)
-    actions, labelled = lagged.actions_at(episode.stamps_ns[frames, None] + offsets_ns)
+    query_ns = episode.stamps_ns[frames, None]
+    actions, labelled = lagged.actions_at(query_ns + offsets_ns)
+    sent_ns = query_ns + offsets_ns - to_ns(config.training.action_lag_s)
+    labelled &= episode.in_same_takeover(query_ns, sent_ns)
     if model.relative_actions:
         actions = actions - episode.states[frames, None]
     return actions, labelled

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -73,7 +74,7 @@ def _claimed(out: Path) -> Iterator[None]:
         yield
 
 
-def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
+def _resumed_info(path: Path, info: CheckpointInfo, repeats: list[int]) -> CheckpointInfo:
     """The saved run's description, if this invocation would continue that very run."""
     _, metadata = read_tensors(path)
     if metadata.get("format") != RESUME_FORMAT:
@@ -86,6 +87,8 @@ def _resumed_info(path: Path, info: CheckpointInfo) -> CheckpointInfo:
     )
     if (saved.trained_on, saved.held_out) != (info.trained_on, info.held_out):
         changes.append("the episodes, their split or --init differ")
+    elif json.loads(metadata.get("repeats", "[]")) != repeats:
+        changes.append("the takes' weights differ")
     if changes:
         raise CannotResume(path.parent, changes)
     return saved
@@ -131,11 +134,13 @@ def train(
     command: str = "",
     report: Report | None = None,
     hold_out: Collection[str] = (),
+    weights: Mapping[str, int] | None = None,
 ) -> CheckpointInfo:
     """Train `config`'s policy on `episodes`, keeping a whole checkpoint in `out` throughout.
 
     `parent` gives the starting weights for fine-tuning. `report` gets each step and its figures.
-    `hold_out` names the validation episodes by fingerprint, in place of a random share.
+    `hold_out` names the validation episodes by fingerprint, in place of a random share. `weights`
+    says, also by fingerprint, how many times as often as the others an episode is drawn.
     """
     check_output(out, resume)
     accelerator = make_accelerator(config, cpu)
@@ -143,11 +148,14 @@ def train(
     main = accelerator.is_main_process
     training, validation = split(episodes, config, hold_out)
     info = describe(config, training, validation, command, parent.info if parent else None)
+    repeats = [weights.get(episode.fingerprint, 1) for episode in training] if weights else []
+    if set(repeats) == {1}:
+        repeats = []
     state_path = out / RESUME_FILE
     # One process decides, since the file appears as soon as the run begins.
     (resuming,) = broadcast_object_list([state_path.exists()])
     if resuming:
-        info = _resumed_info(state_path, info)
+        info = _resumed_info(state_path, info, repeats)
 
     torch.manual_seed(recipe.seed)
     policy = Policy(info.config, info.statistics)
@@ -155,7 +163,7 @@ def train(
         load_weights(policy, parent.path / WEIGHTS_FILE)
     elif not resuming:
         policy.backbone.load_pretrained()
-    trainer = Trainer(policy, info, training, accelerator)
+    trainer = Trainer(policy, info, training, accelerator, repeats)
 
     with ExitStack() as stack:
         if main:

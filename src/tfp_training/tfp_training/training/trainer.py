@@ -69,8 +69,10 @@ class Trainer:
         info: CheckpointInfo,
         episodes: Sequence[Episode],
         accelerator: Accelerator,
+        repeats: Sequence[int] = (),
     ) -> None:
         self.info = info
+        self._repeats = repeats
         self.step = 0
         self.validation_losses: dict[int, float] = {}  # by step
         recipe = info.config.training
@@ -85,7 +87,7 @@ class Trainer:
         self._mine = slice(
             accelerator.process_index * share, (accelerator.process_index + 1) * share
         )
-        self._lanes = Lanes(episodes, info.config)
+        self._lanes = Lanes(episodes, info.config, repeats)
         self._progress = list(self._lanes.progress)
         self._loader = ThreadPoolExecutor(1, "batches")
         self._ahead: Future[_Prepared] | None = None
@@ -180,8 +182,9 @@ class Trainer:
                         [part], [rng], config, self.info.statistics, False, self._pooled
                     )
                     loss, memory = self._local_loss(batch.to(device), memory)
-                    losses.append(float(loss))
-        self.validation_losses[self.step] = float(np.mean(losses))
+                    if len(part.supervised):
+                        losses.append(float(loss))
+        self.validation_losses[self.step] = float(np.mean(losses or 0))
         return self.validation_losses[self.step]
 
     def save_state(self, path: Path) -> None:
@@ -206,6 +209,8 @@ class Trainer:
             "info": self.info.model_dump_json(),
             "base": self._local_loss.policy.backbone.base_fingerprint(),
         }
+        if self._repeats:
+            metadata["repeats"] = json.dumps(self._repeats)
         save_tensors(tensors, path, metadata)
 
     def load_state(self, path: Path) -> None:
