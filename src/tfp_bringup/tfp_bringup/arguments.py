@@ -59,7 +59,7 @@ class RecordArguments(StorageSettings, TeleopSettings, SessionSettings, _RecordS
     """record.launch.py: the robot, teleoperation, the recorder and the console."""
 
 
-class TaskArguments(RobotArguments, InferenceSettings):
+class TaskArguments(TeleopSettings, RobotArguments, InferenceSettings):
     """A task's launch file: the robot, the policy, the recorder and the episode manager."""
 
     task: str = Field("", description="A config file to use in place of this task's.")
@@ -73,6 +73,9 @@ class TaskArguments(RobotArguments, InferenceSettings):
     instruction: str = Field("", description="The task in words. Default: the checkpoint's own.")
     output: str = Field("", description="Folder for bags and results. Default: outputs/TASK.")
     record: bool = Field(True, description="Keep a bag of each trial.")
+    teleop: Literal["none", "keyboard", "gamepad", "leader", "topic"] = Field(  # type: ignore[assignment]
+        "none", description="The device with which an operator may take over and correct a trial."
+    )
 
 
 class PlayerSettings(Section):

@@ -57,12 +57,16 @@ def _simulator_only(argument: str, robot: str) -> TfpError:
     return TfpError(f"{argument}:= belongs to the simulator. Leave it out with robot:={robot}.")
 
 
-def _robot(arguments: RobotChoice, task: TaskConfig | None) -> list[NodeSpec]:
+def _robot(
+    arguments: RobotChoice, task: TaskConfig | None, operated: bool = False
+) -> list[NodeSpec]:
     simulator = arguments.model_dump(
         include=set(SimulatorSettings.model_fields), exclude_unset=True
     )
     if simulator and not arguments.simulated:
         raise _simulator_only(min(simulator), arguments.robot)
+    if operated and arguments.simulated:
+        simulator["scene_timeout_s"] = _OPERATOR_SCENE_TIMEOUT_S
     return robot_nodes(task, arguments.robot, arguments.rig, simulator)
 
 
@@ -83,6 +87,15 @@ def _recorder(simulated: bool, **parameters: Any) -> NodeSpec:
     validate(RecorderParameters, parameters, "Parameters of recorder")
     parameters["use_sim_time"] = simulated
     return NodeSpec("tfp_recorder", "recorder", "recorder", parameters)
+
+
+def _teleop(arguments: TeleopSettings, config: TaskConfig, **more: Any) -> NodeSpec:
+    if arguments.teleop == "leader":
+        load_calibration(arguments.leader_calibration)
+    actions = config.robot.action_topics
+    renamed = {} if "joint_commands" in actions else {"joint_commands": actions[0]}
+    parameters = {**_subset(arguments, TeleopSettings), **more}
+    return NodeSpec("tfp_recorder", "teleop", "teleop", parameters, renamed)
 
 
 def _manager(**parameters: Any) -> NodeSpec:
@@ -110,7 +123,11 @@ def _task_nodes(arguments: TaskArguments, task: str, config: TaskConfig) -> list
     output = str(expand_home(arguments.output or f"outputs/{config.name}"))
     if arguments.record:
         nodes.append(_recorder(simulated, task=task, output=output, source="policy"))
+    operated = arguments.teleop != "none"
+    if operated:
+        nodes.append(_teleop(arguments, config, takes_over=True, use_sim_time=simulated))
     manager = _manager(
+        teleop=arguments.teleop,
         simulated=simulated,
         autostart=simulated and arguments.autostart is not False,
         checkpoints=checkpoints,
@@ -118,27 +135,23 @@ def _task_nodes(arguments: TaskArguments, task: str, config: TaskConfig) -> list
         output=output,
         **arguments.model_dump(include={"episodes", "seed", "instruction", "record"}),
     )
-    return [*_robot(arguments, config), *nodes, manager]
+    return [*_robot(arguments, config, operated), *nodes, manager]
 
 
 def _record_nodes(arguments: RecordArguments, config: TaskConfig) -> list[NodeSpec]:
     simulated = arguments.simulated
     if not simulated and arguments.speed != 1:
         raise _simulator_only("speed", arguments.robot)
-    if arguments.teleop == "leader":
-        load_calibration(arguments.leader_calibration)
     simulator = {"speed": arguments.speed, "scene_timeout_s": _OPERATOR_SCENE_TIMEOUT_S}
     output = str(expand_home(arguments.output or f"data/{config.name}"))
     takes = {"task": arguments.task, "output": output}
     clock = {"use_sim_time": simulated}
-    teleop = {**_subset(arguments, TeleopSettings), **clock}
-    actions = config.robot.action_topics
-    renamed = {} if "joint_commands" in actions else {"joint_commands": actions[0]}
+    teleop = _teleop(arguments, config, **clock)
     console = {**_subset(arguments, SessionSettings), **takes, **clock, "simulated": simulated}
     return [
         *robot_nodes(config, arguments.robot, arguments.rig, simulator if simulated else {}),
         _recorder(simulated, source="teleop", **takes, **_subset(arguments, StorageSettings)),
-        NodeSpec("tfp_recorder", "teleop", "teleop", teleop, renamed),
+        teleop,
         NodeSpec("tfp_console", "console", "console", console),
     ]
 

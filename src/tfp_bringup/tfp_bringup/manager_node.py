@@ -23,7 +23,15 @@ from tfp_ros import qos
 from tfp_ros.keys import Keys
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node
+from tfp_ros.status import TELEOP_STATUS
 from tfp_training.animation import animate
+
+_TAKING_OVER = {
+    "keyboard": "any jog key (w s a d r f)",
+    "gamepad": "LB",
+    "leader": "the leader's clutch",
+    "topic": "the leader's clutch",
+}
 
 
 class ManagerParameters(Section):
@@ -36,6 +44,7 @@ class ManagerParameters(Section):
     instruction: str = Field("", description="Sent with each goal. Empty: the checkpoint's own.")
     output: str = Field("outputs", description="Folder for the results and the animation.")
     record: bool = Field(True, description="Have the recorder keep each trial.")
+    teleop: str = Field("none", description="The device for take-overs, to which keys then go.")
     timeout_s: Annotated[float, Within(0.1, 900, "seconds")] = Field(
         120.0, description="How long to wait for a node or its answer."
     )
@@ -58,12 +67,17 @@ class ManagerNode(Node):
         if settings.record:
             controls.call("recorder/start")
         goal = RunEpisode.Goal(instruction=settings.instruction)
+        if device := _TAKING_OVER.get(settings.teleop):
+            say(f"To correct the policy, take over with {device}, or with g.")
+            controls.jogging = True
         try:
             result = controls.run_episode(self._policies[policy], goal, referee.finished)
         except Refused:
             if settings.record:
                 controls.call("recorder/discard")
             raise
+        finally:
+            controls.jogging = False
         verdict = referee.judge(result)
         if verdict is None:
             if settings.record:
@@ -87,6 +101,7 @@ class ManagerNode(Node):
                 bag = saved.message.splitlines()[0]
             except Refused as refusal:  # the verdict stands without its recording
                 say(str(refusal))
+        verdict = verdict.with_takeovers(controls.takeovers.get(result.episode_id, 0))
         return Trial(settings.checkpoints[policy], result.episode_id, result.reason, verdict, bag)
 
     def run_trials(self, controls: Controls) -> None:
@@ -99,6 +114,11 @@ class ManagerNode(Node):
         )
         for client in self._policies:
             controls.wait(client.server_is_ready)  # a large model takes minutes to load
+        if settings.teleop != "none":
+            controls.wait(
+                lambda: self.count_publishers(self.resolve_topic_name(TELEOP_STATUS)),
+                "teleoperation",
+            )
         total = settings.episodes * policies
         while (done := len(self.results.trials)) < total:
             policy, round_ = checkpoint_for(done, policies)
@@ -150,7 +170,7 @@ def _manage(node: ManagerNode, spinner: Spinner) -> int:
     finally:
         node.report(with_animation=completed and settings.simulated)
     # On a real arm a failed trial is a result. In simulation it is a failed check.
-    failed = not all(trial.verdict.success for trial in node.results.trials)
+    failed = not all(t.verdict.success or t.verdict.completed for t in node.results.trials)
     return int(settings.simulated and failed)
 
 

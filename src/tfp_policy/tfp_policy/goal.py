@@ -149,7 +149,7 @@ class Goal:
         if episode.last_unreadable:
             self._warn_once("unreadable", episode.last_unreadable)
         ending = episode.ending or self._watch.check(
-            self._now_ns(), steady_s, episode.newest_usable_ns()
+            self._now_ns(), steady_s, episode.newest_usable_ns(), self._uptake.taken_over
         )
         if ending is not None and ending.reason == RunEpisode.Result.MAX_DURATION:
             ending = self._at_full_time(ending)

@@ -121,5 +121,8 @@ class TeleopSettings(Section):
 class TeleopParameters(TeleopSettings):
     """Parameters of the teleoperation node."""
 
+    takes_over: bool = Field(
+        False, description="Beside a policy: driving takes its episode over, and does not end it."
+    )
     robot: str = Field("sim", description="Accepted, but the arm is read from `driver/arm`.")
     rig: str = Field("", description="Accepted, but the limits are read from `driver/arm`.")

@@ -18,10 +18,11 @@ from std_srvs.srv import Trigger
 
 from tfp_core.bags import BagWriter, TakeInfo
 from tfp_core.bags.definitions import JOINT_STATE
+from tfp_core.bags.take import note_control
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns, to_ns, to_s
-from tfp_msgs.msg import EpisodeEvent, SimOutcome
+from tfp_msgs.msg import ArmStatus, EpisodeEvent, SimOutcome
 from tfp_recorder.capture.health import Health
 from tfp_recorder.capture.recorder import Recorder, Take
 from tfp_recorder.parameters import RecorderParameters
@@ -31,7 +32,7 @@ from tfp_ros.convert import to_header
 from tfp_ros.inbox import Inbox
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import run_node, steady_timer
-from tfp_ros.status import RECORDER_STATUS, stream_statuses, to_status
+from tfp_ros.status import RECORDER_STATUS, control_of, stream_statuses, to_status
 from tfp_ros.take_folder import TakeFolder
 
 _DRAIN_PERIOD_S = 0.04
@@ -168,6 +169,10 @@ class RecorderNode(Node):
                 self._describe_scene()
             elif arrival.topic == "episode_events" and take is not None:
                 _note_event(take, deserialize_message(arrival.data, EpisodeEvent))
+            elif arrival.topic == "arm_status" and take is not None:
+                status = deserialize_message(arrival.data, ArmStatus)
+                taken_over = control_of(status) == "operator"
+                note_control(take.takeovers, taken_over, stamp_ns(status.header.stamp))
 
     def _describe_scene(self) -> None:
         take = self._recorder.take
@@ -179,7 +184,7 @@ class RecorderNode(Node):
         take.scene_events = {name: reset_ns + to_ns(time_s) for name, time_s in times}
         quantities = zip(outcome.quantity_names, outcome.quantities_s, strict=False)
         measured = {name: value if value == value else None for name, value in quantities}
-        take.details.update(seed=outcome.seed, quantities_s=measured)
+        take.details.update(seed=outcome.seed, quantities_s=measured, reason=outcome.reason)
 
     def _publish_status(self) -> None:
         recorder = self._recorder
@@ -228,6 +233,7 @@ def _note_event(take: Take, event: EpisodeEvent) -> None:
         take.markers_ns.append(stamp_ns(event.header.stamp))
     elif event.kind == EpisodeEvent.STARTED:
         take.details["episode_id"] = event.episode_id
+        take.details["checkpoint"] = {p.key: p.value for p in event.values}.get("checkpoint", "")
         if event.detail:  # A goal may give other words than the task's.
             take.details["instruction"] = event.detail
 

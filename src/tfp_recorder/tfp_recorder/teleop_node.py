@@ -12,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from tfp_core.arm import ARM_TOPIC, arm_from_json
 from tfp_core.errors import TfpError
@@ -22,10 +23,12 @@ from tfp_recorder.parameters import TeleopParameters
 from tfp_recorder.teleop.calibration import load_calibration
 from tfp_recorder.teleop.controls import Joints, LeaderControl, make_control
 from tfp_recorder.teleop.gamepad import ACTION_KEYS, Gamepad
+from tfp_recorder.teleop.keyboard import HAND_BACK_KEY, TAKE_OVER_KEY
 from tfp_recorder.teleop.leader import TopicLeader
 from tfp_recorder.teleop.pad_device import PadDevice
 from tfp_recorder.teleop.readout import Readout
 from tfp_recorder.teleop.servo_leader import ServoLeader
+from tfp_recorder.teleop.takeover import SharedControl
 from tfp_ros import qos
 from tfp_ros.convert import to_header, to_joint_state
 from tfp_ros.inbox import Inbox
@@ -37,6 +40,7 @@ from tfp_ros.status import (
     TELEOP_KEYS,
     TELEOP_PAD,
     TELEOP_STATUS,
+    control_of,
     to_status,
 )
 
@@ -83,6 +87,13 @@ class TeleopNode(Node):
         self._joy_s = -math.inf
         self._joy_problem = ""
         self._topic_problem = ""
+        self._shared = SharedControl(lambda: self._ask_driver(TAKE_OVER_KEY))
+        services = {TAKE_OVER_KEY: "driver/take_over", HAND_BACK_KEY: "driver/hand_back"}
+        self._requests = {
+            key: self.create_client(Trigger, name)
+            for key, name in services.items()
+            if settings.takes_over
+        }
 
         self._inbox = Inbox(self)
         self._inbox.add(ARM_TOPIC, String, 1, latched=True)
@@ -124,9 +135,16 @@ class TeleopNode(Node):
         if self._servos and (pose := self._servos.take()):
             driven.control.move(pose, now_s)
         usable = self._can_drive(driven, now_s) and not interrupted
-        target = driven.control.step(driven.commanded if usable else None, dt_s, now_s)
+        target = self._shared.step(
+            driven.control, driven.commanded if usable else None, dt_s, now_s
+        )
         if target is not None:
             self._commands.publish(to_joint_state(now_ns, driven.joint_names, target))
+
+    def _ask_driver(self, key: str) -> None:
+        """Its answer shows in `arm_status`."""
+        if self._requests[key].service_is_ready():
+            self._requests[key].call_async(Trigger.Request())
 
     def _can_drive(self, driven: _Driven, now_s: float) -> bool:
         return self._ready and now_s - driven.commanded_s <= _DRIVER_SILENCE_S
@@ -136,6 +154,8 @@ class TeleopNode(Node):
             self._driven = _Driven(message.data, self._settings, self._pad, self._servos)
         elif topic == "arm_status":
             self._ready = message.enabled and message.state in _READY
+            if self._settings.takes_over:
+                self._shared.hear(control_of(message), message.moving and not message.source)
         elif topic == "joy":
             self._hear_joy(message, now_s)
         elif topic == TELEOP_PAD:
@@ -148,6 +168,8 @@ class TeleopNode(Node):
             if all(name in positions for name in driven.joint_names):
                 driven.commanded = np.array([positions[name] for name in driven.joint_names])
                 driven.commanded_s = now_s
+        elif topic == TELEOP_KEYS and message.data in self._requests:
+            self._ask_driver(message.data)
         elif topic == TELEOP_KEYS:
             driven.control.press(message.data, now_s)
         elif topic == TELEOP_HELD:
@@ -167,7 +189,9 @@ class TeleopNode(Node):
 
     def _act(self, actions: list[str], now_s: float) -> None:
         for action in actions:
-            if action not in ACTION_KEYS:
+            if action == "take" and self._shared.owner == "operator":
+                self._ask_driver(HAND_BACK_KEY)
+            elif action not in ACTION_KEYS:
                 self._buttons.publish(String(data=action))
             elif self._driven is not None:
                 self._driven.control.press(ACTION_KEYS[action], now_s)

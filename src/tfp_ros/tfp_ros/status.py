@@ -28,6 +28,11 @@ def values_of(status: DiagnosticStatus | ArmStatus) -> dict[str, str]:
     return {pair.key: pair.value for pair in status.values}
 
 
+def control_of(status: ArmStatus) -> str:
+    """Who has the arm in the running episode: "policy", "operator", or nothing without one."""
+    return values_of(status).get("control", "")
+
+
 def stream_statuses(node_name: str, reports: Iterable[StreamReport]) -> list[DiagnosticStatus]:
     return [
         to_status(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection
 
 from rclpy.node import Node
@@ -14,10 +15,12 @@ from tfp_msgs.msg import ArmStatus
 from tfp_ros import qos
 from tfp_ros.keys import Keys
 from tfp_ros.process import Spinner, steady_timer
-from tfp_ros.status import values_of
+from tfp_ros.status import TELEOP_BUTTONS, TELEOP_KEYS, control_of, values_of
 
 STOP_KEY = "space"
 _KEY_PERIOD_S = 0.02
+# Longer than a terminal takes to begin repeating a held key.
+_KEYS_LET_GO_S = 0.75
 
 
 class Controls(Caller):
@@ -30,7 +33,12 @@ class Controls(Caller):
         self.has_home: bool | None = None  # unknown until the driver has described its arm
         self.pressed: list[str] = []
         self.stops = 0
+        self.takeovers: dict[str, int] = {}  # by episode
+        self.jogging = False  # keys go to teleoperation
+        self._jogged_s = 0.0
         self._keys = keys
+        self._jog_keys = node.create_publisher(String, TELEOP_KEYS, qos.RELIABLE)
+        node.create_subscription(String, TELEOP_BUTTONS, self._hear_button, qos.RELIABLE)
         self._stop = self.client("driver/stop")
         self.client("driver/enable", SetBool)
         self.client("driver/home")
@@ -42,7 +50,18 @@ class Controls(Caller):
             steady_timer(node, _KEY_PERIOD_S, self._read_keys)
 
     def _hear_status(self, status: ArmStatus) -> None:
+        was_taken_over = self.status is not None and control_of(self.status) == "operator"
         self.status = status
+        if count := int(self.status_value("takeovers") or 0):
+            self.takeovers[status.episode_id] = count
+        if control_of(status) == "operator" and not was_taken_over:
+            say("You have the arm. p, or A on a gamepad, hands it back.")
+        elif control_of(status) == "policy" and was_taken_over:
+            say("The policy has the arm again.")
+
+    def _hear_button(self, button: String) -> None:
+        if button.data == "stop":
+            self._press(STOP_KEY)
 
     def _hear_arm(self, description: String) -> None:
         arm, _ = arm_from_json(description.data)
@@ -54,14 +73,23 @@ class Controls(Caller):
 
     def _read_keys(self) -> None:
         for key in self._keys.read():
-            if key == STOP_KEY:
-                self.stops += 1
-                self.pressed.clear()  # a slow link may deliver an Enter together with its regret
-                self._stop.call_async(Trigger.Request()).add_done_callback(
-                    lambda _: say("STOPPED. The arm holds, and is locked.")
-                )
-            else:
-                self.pressed.append(key.lower())
+            self._press(key.lower())
+
+    def _press(self, key: str) -> None:
+        now_s = time.monotonic()
+        if key == STOP_KEY:
+            self.stops += 1
+            self.pressed.clear()  # a slow link may deliver an Enter together with its regret
+            self._stop.call_async(Trigger.Request()).add_done_callback(
+                lambda _: say("STOPPED. The arm holds, and is locked.")
+            )
+        elif key == "enter" or not (self.jogging or now_s - self._jogged_s < _KEYS_LET_GO_S):
+            self.pressed.append(key)
+        else:
+            # s, f and d also give verdicts, so one that is still held as the trial ends is dropped.
+            self._jogged_s = now_s
+            if self.jogging:
+                self._jog_keys.publish(String(data=key))
 
     def ask(self, prompt: str, keys: Collection[str]) -> str:
         """Wait for one of `keys`. Keys pressed before the question do not count."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import tempfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tfp_core.atomic import replacing
@@ -23,9 +23,25 @@ class Verdict:
     quantities_s: dict[str, float | None] = field(default_factory=dict)
     seed: int | None = None
     real_time_factor: float | None = None
+    takeovers: int = 0
+    completed: bool | None = None  # with take-overs, whether the task got done all the same
+
+    def with_takeovers(self, count: int) -> Verdict:
+        """A trial in which an operator took over is never the policy's success."""
+        if not count:
+            return self
+        helped = f"{count} take-over{'s' * (count > 1)}"
+        reason = (
+            f"completed with {helped}"
+            if self.success
+            else f"{self.reason or 'not completed'}, despite {helped}"
+        )
+        return replace(self, success=False, reason=reason, takeovers=count, completed=self.success)
 
     def __str__(self) -> str:
         word = "success" if self.success else f"failure: {self.reason}".removesuffix(": ")
+        if self.completed:
+            word = self.reason
         times = ", ".join(
             f"{name}: none" if value is None else f"{name}: {value:.2f} s"
             for name, value in self.quantities_s.items()
@@ -99,6 +115,12 @@ class Results:
 
     def summary(self) -> list[str]:
         lines = [f"{name}: {describe_rate(*count)}" for name, count in self._counts().items()]
+        if helped := [trial.verdict for trial in self.trials if trial.verdict.takeovers]:
+            completed = sum(bool(verdict.completed) for verdict in helped)
+            lines.append(
+                f"Trials with a take-over, counted as failures: {len(helped)} "
+                f"({completed} completed)"
+            )
         factors = [f for t in self.trials if (f := t.verdict.real_time_factor) is not None]
         if factors:
             lines.append(f"Real-time factor: {min(factors):.2f} to {max(factors):.2f}")

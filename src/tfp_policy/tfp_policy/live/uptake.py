@@ -19,6 +19,7 @@ class Uptake:
     def __init__(self, episode_id: str, before: Any | None) -> None:
         self.accepted = self.refused = 0
         self.refusal = ""
+        self.taken_over = False  # an operator has the arm, and may hand it back
         self._id = episode_id
         self._last = before
         self._heard = self._was_enabled = False
@@ -37,7 +38,9 @@ class Uptake:
             self.accepted += accepted
             self._refused_in_a_row = 0
             self._ignored_since_ns = None
-        stated = {pair.key: pair.value for pair in status.values}.get("last_refusal")
+        values = {pair.key: pair.value for pair in status.values}
+        self.taken_over = values.get("control") == "operator" and status.episode_id == self._id
+        stated = values.get("last_refusal")
         self.refusal = (stated if self.refused else "") or status.reason or "it gives no reason"
 
     def hear(self, status: Any, queries: int) -> Ending | None:
@@ -45,6 +48,10 @@ class Uptake:
         self._count(status)
         if status.state == status.FAULT or (self._was_enabled and not status.enabled):
             return Ending("driver_stopped", f"Driver {status.state}: {status.reason}")
+        if self.taken_over:
+            self._ignored_since_ns = None
+            self._refused_in_a_row = 0
+            return None
         if status.source in ("teleop", "home"):
             return Ending("driver_stopped", f"The arm was taken over by {status.source}.")
         if self.accepted and status.source == "policy" and status.episode_id != self._id:

@@ -30,14 +30,21 @@ class EpisodeWatch:
     def elapsed_s(self) -> float:
         return to_s(self._now_ns - self._start_ns)
 
-    def check(self, now_ns: int, steady_s: float, newest_ns: int | None) -> Ending | None:
-        """`newest_ns` is the stamp of the newest usable observation, if there has been one."""
+    def check(
+        self, now_ns: int, steady_s: float, newest_ns: int | None, taken_over: bool = False
+    ) -> Ending | None:
+        """`newest_ns` is the stamp of the newest usable observation, if there has been one.
+
+        A person needs longer than a policy, so time that is `taken_over` is added to the limit.
+        """
         if now_ns < self._now_ns - FUTURE_TOLERANCE_NS:
             return Ending(
                 "clock_rewound", f"The clock went back {to_s(self._now_ns - now_ns):.2f} s."
             )
         # A simulated clock reads zero until /clock arrives, which is no time to count from.
         self._start_ns = self._start_ns or now_ns
+        if taken_over and self._now_ns:
+            self._max_duration_s += to_s(max(now_ns - self._now_ns, 0))
         self._now_ns = max(now_ns, self._now_ns)
         if newest_ns is not None and newest_ns > self._newest_ns:
             self._newest_ns = newest_ns

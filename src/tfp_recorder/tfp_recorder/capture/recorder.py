@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfp_core.bags import BagWriter, TakeEvent, TakeInfo, WriteFailed
+from tfp_core.bags import BagWriter, TakeEvent, TakeInfo, Takeover, WriteFailed
 from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.take import Outcome
 from tfp_core.errors import TfpError
@@ -30,6 +30,7 @@ class Take:
     started_ns: int
     details: dict[str, Any] = field(default_factory=dict)
     markers_ns: list[int] = field(default_factory=list)
+    takeovers: list[Takeover] = field(default_factory=list)
     scene_events: dict[str, int] = field(default_factory=dict)
     warnings: dict[tuple[str, str], str] = field(default_factory=dict)
     heard: set[str] = field(default_factory=set)  # the topics that it has messages of
@@ -43,6 +44,7 @@ class Take:
             **self.details,
             "events": sorted(events, key=lambda event: event.stamp_ns),
             "notes": tuple(notes),
+            "takeovers": tuple(self.takeovers),
         }
 
 

@@ -68,6 +68,10 @@ class Control(ABC):
         return commanded if was_engaged and target is None else target
 
     @abstractmethod
+    def rebase(self, commanded: Joints) -> None:
+        """Go on from where something else has moved the arm, keeping the operator's wish."""
+
+    @abstractmethod
     def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None: ...
 
     @abstractmethod
@@ -113,10 +117,13 @@ class JogControl(Control):
             values["other_mode"] = "tool" if by_joint else "joints"
         return values
 
+    def rebase(self, commanded: Joints) -> None:
+        self.jogger.reset(commanded)
+        self._last = commanded
+
     def _jog(self, commanded: Joints, deflection: Joints, dt_s: float) -> Joints:
         if not self.engaged:
-            self.jogger.reset(commanded)
-            self._last = commanded
+            self.rebase(commanded)
         before = self.jogger.state
         target = self.jogger.step(deflection, dt_s)
         lead = np.abs(target - commanded)
@@ -284,6 +291,9 @@ class LeaderControl(Control):
 
     def connected(self, now_s: float) -> bool:
         return now_s - self._heard_s <= _LEADER_SILENCE_S
+
+    def rebase(self, commanded: Joints) -> None:
+        self._mapping = None
 
     def _target(self, commanded: Joints, dt_s: float, now_s: float) -> Joints | None:
         if self._pose is None or not self.connected(now_s):

@@ -23,6 +23,8 @@ SPEED_KEYS = {"1": 0.2, "2": 0.5, "3": 1.0}
 CLUTCH_KEY = "c"
 MODE_KEY = "t"
 NEXT_KEY = "n"
+TAKE_OVER_KEY = "g"
+HAND_BACK_KEY = "p"
 
 # One press is worth this long at the chosen speed, which outlasts the gap between key repeats.
 _PRESS_S = 1 / 15
