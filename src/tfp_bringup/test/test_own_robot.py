@@ -74,13 +74,15 @@ def consult_the_doctor(graph, *task):
             "--rig",
             "rig.yaml",
             "--seconds=1",
-            "--wait=60",
+            "--wait=20",
             "--json",
         ]
         checks = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
         print([check for check in checks["checks"] if check["level"] == "failure"])
         return checks["ok"] and checks["checks"]
 
+    status = graph.listen(ArmStatus, "arm_status", qos.LATCHED)
+    graph.until(lambda: status)
     checks = graph.until(passes)
     assert {"controller", "driver", "joint names"} <= {check["subject"] for check in checks}
 
