@@ -28,5 +28,5 @@ def simulated_tracking(scene: Scene) -> TrackingMonitor:
         MAX_TRACKING_ERROR_RAD,
         TRACKING_GRACE_S,
         scene.actuation_delay_s,
-        scales=arm.scales[: arm.dof],
+        scales=arm.scales,
     )
