@@ -51,6 +51,7 @@ def test_a_dip_beside_the_cup_is_no_immersion():
     outcome = judge(*dip(3.0), off_centre_m=0.08)
     assert not outcome.success
     assert outcome.quantities == {"immersion": None}
+    assert outcome.spans == {"immersion": ("entered_tea", "left_tea")}
 
 
 def test_a_verdict_is_final_and_the_timeout_can_be_lifted():

@@ -24,7 +24,8 @@ class Judge(ABC):
         success, reason = self._verdict or (False, "")
         measured = {name: self._between_s(*ends) for name, ends in self._quantities.items()}
         done = self._verdict is not None
-        return Outcome(done, success, reason, dict(self._events), measured, self._lost)
+        events = dict(self._events)
+        return Outcome(done, success, reason, events, measured, self._lost, self._quantities)
 
     def fail(self, reason: str) -> None:
         self._verdict = self._verdict or (False, reason)
