@@ -26,7 +26,7 @@ from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk, ChunkRefused
 from tfp_core.motion.chunk import MAX_POINTS
 from tfp_core.sensing.stamps import stamp_ns
-from tfp_driver.control.controller import FAULT, LATCHED, Controller
+from tfp_driver.control.controller import FAULT, LATCHED, OPERATOR, Controller
 from tfp_driver.control.shutdown import Shutdown
 from tfp_driver.links import simulated
 from tfp_driver.links.base import Feedback, Link, Now, link_type
@@ -143,6 +143,8 @@ class DriverNode(Node):
         self._serve(Trigger, "stop", lambda _: self._stop("stopped by request"))
         self._serve(Trigger, "home", lambda _: self._go_to("home"))
         self._serve(Trigger, "park", lambda _: self._go_to("park"))
+        self._serve(Trigger, "take_over", self._take_over)
+        self._serve(Trigger, "hand_back", self._hand_back)
         steady_timer(self, _STATUS_PERIOD_S, self._report)
         if not link.simulated:
             steady_timer(self, 1 / self._settings.rate_hz, self._tick)
@@ -199,8 +201,8 @@ class DriverNode(Node):
 
     def _on_chunk(self, data: bytes) -> None:
         try:
-            self.controller.submit(to_chunk(deserialize_message(data, ActionChunk)), self.now())
-            self._reporter.accepted += 1
+            chunk = to_chunk(deserialize_message(data, ActionChunk))
+            self._reporter.accepted += self.controller.submit(chunk, self.now())
         except ChunkRefused as error:
             self._reporter.refused += 1
             self._refuse(f"action_chunk refused: {error}")
@@ -227,7 +229,7 @@ class DriverNode(Node):
                 response.message = act(request)
                 response.success = True
             except TfpError as error:
-                response.message = f"Cannot {name}: {error}."
+                response.message = f"Cannot {name.replace('_', ' ')}: {error}."
             self._publish_changes()
             return response
 
@@ -250,13 +252,30 @@ class DriverNode(Node):
         seconds = self.controller.go_to(destination, self.now())
         return f"Started; it takes {seconds:.1f} s. arm_status leaves 'homing' on arrival."
 
+    def _take_over(self, _: Trigger.Request) -> str:
+        self.controller.take_over()
+        return "The operator has the arm. The episode runs on."
+
+    def _hand_back(self, _: Trigger.Request) -> str:
+        self._require_staying()
+        self.controller.hand_back(self.now())
+        return "The policy has the arm."
+
     def _require_staying(self) -> None:
         if self.leaving:
             raise TfpError("the driver is shutting down")
 
     def _publish_changes(self, anyway: bool = False) -> None:
         control = self.controller
-        summary = (control.state, control.source, control.reason, control.episode_id, control.pose)
+        summary: tuple[object, ...] = (
+            control.state,
+            control.source,
+            control.reason,
+            control.episode_id,
+            control.pose,
+        )
+        # After a take-over, teleoperation waits for word that the arm has come to rest.
+        summary += (control.control, control.control == OPERATOR and control.moving)
         if summary == self._summary and not anyway:
             return
         self._status.publish(self._reporter.status(self.now().ros_ns))

@@ -40,6 +40,8 @@ class Reporter:
         obstacle = controller.broken or condition.unfit or condition.not_ready
         details = {
             "pose": controller.pose,
+            "control": controller.control,
+            "takeovers": controller.takeovers,
             "not_ready": "" if controller.enabled else obstacle,
             "last_refusal": self._refusal,
             "held": str(controller.grant != 0 or bool(condition.hold.arm)).lower(),

@@ -30,6 +30,7 @@ FAULT = "fault"
 POLICY = "policy"
 TELEOP = "teleop"
 HOME = "home"
+OPERATOR = "operator"  # in control of an episode, in place of its policy
 
 _AT_THE_EDGE = "the tool is at the edge of the rig's box, or at its table"
 _GRIP_KEPT = "the grip is kept until the operator's gripper target comes to it"
@@ -50,6 +51,7 @@ class Controller:
         self.reason = "not enabled yet"
         self.episode_id = ""  # Of the last accepted chunk.
         self.pose = ""  # "home" or "park", from arrival until the next motion.
+        self.takeovers = 0  # In that episode.
         self.grant = 0
         self.broken = ""  # Why this driver can never be enabled again.
         self.condition = Condition()
@@ -58,6 +60,8 @@ class Controller:
         self._follower: ArmFollower | None = None
         self._ended: deque[str] = deque(maxlen=1000)
         self._interrupted: set[str] = set()  # Episodes that only a new enable may resume.
+        self._handed_to = ""  # OPERATOR or POLICY, from an episode's first take-over to its end.
+        self._handed_back_ns = 0
         self._destination = ""
         self._teleop_ns = 0
         self._grip: GripPickup | None = None
@@ -70,6 +74,11 @@ class Controller:
     @property
     def moving(self) -> bool:
         return self._follower is not None and self._follower.moving
+
+    @property
+    def control(self) -> str:
+        """Who has the arm in the running episode: POLICY, OPERATOR, or nothing without one."""
+        return self._handed_to or (POLICY if self.source == POLICY else "")
 
     def tick(self, now: Now) -> NDArray[np.float64] | None:
         """Judge the arm and command it. Returns the command; None until there is feedback.
@@ -119,7 +128,7 @@ class Controller:
         if feedback is None or feedback is last:
             return
         if last is None or untouched or feedback.is_reset_from(last):
-            if self.source:
+            if self.source or self.control:
                 self._halt(HOLDING, "the simulator was reset")
             self._start_from(feedback.position, now)
             self.pose = ""
@@ -138,7 +147,7 @@ class Controller:
         guards = self.rig.guards
         if self.source == TELEOP:
             if now.steady_ns - self._teleop_ns > to_ns(guards.teleop_timeout_s):
-                self._halt(HOLDING, "teleoperation stopped")
+                self._brake(HOLDING, "teleoperation stopped")
         elif self.source == HOME:
             if follower.ran_out and not follower.moving:
                 self._halt(HOLDING, f"arrived at the {self._destination} pose")
@@ -179,8 +188,13 @@ class Controller:
         )
 
     def _halt(self, state: str, reason: str) -> None:
-        if self.source == POLICY:
+        """Brake, and interrupt the running episode."""
+        if self.control:
             self._interrupted.add(self.episode_id)
+        self._handed_to = ""
+        self._brake(state, reason)
+
+    def _brake(self, state: str, reason: str) -> None:
         self.state = state
         self.source = ""
         self.reason = reason
@@ -205,7 +219,7 @@ class Controller:
             obstacle = self.condition.unfit or self.condition.not_ready
             if obstacle or feedback is None or follower is None:
                 raise TfpError(obstacle or "no feedback has come")
-            self._take_over(feedback, follower, now)
+            self._engage(feedback, follower, now)
             # The far end outlives drivers, so a count from 1 could repeat a grant that it voided.
             self.grant = max(self.grant + 1, now.steady_ns)
         if self.state != HOMING and not self.source:
@@ -213,7 +227,7 @@ class Controller:
             self.reason = "waiting for commands"
         self._interrupted.clear()
 
-    def _take_over(self, feedback: Feedback, follower: ArmFollower, now: Now) -> None:
+    def _engage(self, feedback: Feedback, follower: ArmFollower, now: Now) -> None:
         start = start_pose(self.arm, feedback.position, self.condition.hold, self.rig)
         if not follower.moving:
             self._start_from(start, now)
@@ -231,10 +245,28 @@ class Controller:
 
     def end_episode(self, episode_id: str) -> None:
         """Brake if that episode is moving the arm, and refuse its chunks from now on."""
-        if self.source == POLICY and episode_id == self.episode_id:
+        if self.control and episode_id == self.episode_id:
             self._halt(HOLDING, "the episode ended")
         if episode_id:
             self._ended.append(episode_id)
+
+    def take_over(self) -> None:
+        """Brake, and give the running episode to teleoperation until `hand_back`."""
+        if not self.control:
+            raise TfpError("no episode is moving the arm")
+        if self.control == POLICY:
+            self._brake(HOLDING, "an operator has taken over")
+            self._handed_to = OPERATOR
+            self.takeovers += 1
+
+    def hand_back(self, now: Now) -> None:
+        """Brake, and follow the episode again from its first chunk that is observed after now."""
+        if not self.control:
+            raise TfpError("no episode is running")
+        if self.control == OPERATOR:
+            self._brake(HOLDING, "handed back; waiting for a new chunk")
+            self._handed_to = POLICY
+            self._handed_back_ns = now.ros_ns
 
     def _commandable(self, *interruptible: str) -> ArmFollower:
         if not self.enabled or self._follower is None:
@@ -249,8 +281,16 @@ class Controller:
         assert self.condition.feedback is not None  # enabling needs it
         return self.condition.feedback.position
 
-    def submit(self, chunk: Chunk, now: Now) -> None:
-        """Follow a chunk that is stamped on the ROS clock."""
+    def submit(self, chunk: Chunk, now: Now) -> bool:
+        """Follow a chunk that is stamped on the ROS clock.
+
+        A policy plans on during a take-over. Those chunks are passed over, which returns False.
+        """
+        if self._handed_to and chunk.episode_id == self.episode_id:
+            if self._handed_to == OPERATOR or chunk.stamp_ns <= self._handed_back_ns:
+                return False
+        elif self._handed_to == OPERATOR:
+            raise ChunkRefused("an operator has taken over; call driver/hand_back")
         follower = self._commandable(POLICY)
         if chunk.episode_id in self._ended:
             raise ChunkRefused(f"episode '{chunk.episode_id}' has ended")
@@ -263,18 +303,26 @@ class Controller:
         if not (same and self.state == FOLLOWING):
             gaps = follower.start_gaps(chunk, self._measured, now.motion_ns)
             require_near(self.arm, gaps, self.rig.guards.max_start_gap_rad)
-        if self.source == POLICY and not same:
-            # Otherwise two senders would take the arm from each other in turns.
-            self._interrupted.add(self.episode_id)
+        if chunk.episode_id != self.episode_id:
+            if self.control:  # Otherwise two senders would take the arm from each other in turns.
+                self._interrupted.add(self.episode_id)
+            self._handed_to = ""
+            self.takeovers = 0
         follower.submit(chunk, now.motion_ns)
         self.episode_id = chunk.episode_id
         self._begin(follower, POLICY)
+        return True
 
     def teleoperate(
         self, stamp_ns: int, joint_names: Sequence[str], position: Sequence[float], now: Now
     ) -> None:
-        """Go toward the operator's target, taking over from a policy. The stamp may be 0."""
+        """Go toward the operator's target, which may be stamped 0.
+
+        Without `take_over`, this interrupts a policy's episode for good.
+        """
         follower = self._commandable(POLICY, TELEOP)
+        if self._handed_to == POLICY:  # Targets may have been on their way at the hand-back.
+            raise ChunkRefused("the arm was handed back; call driver/take_over")
         age_s = to_s(now.ros_ns - stamp_ns)
         if stamp_ns and abs(age_s) > self.rig.guards.max_chunk_age_s:
             raise ChunkRefused(f"its stamp is {age_s:.1f} s old; check the clocks and use_sim_time")
@@ -283,7 +331,9 @@ class Controller:
         if self._grip is None:  # Teleoperation does not have the arm yet.
             gaps = np.abs(target - self._measured)
             require_near(self.arm, gaps, self.rig.guards.max_start_gap_rad)
-            self._halt(HOLDING, "")
+            if self.control == POLICY:
+                self._halt(HOLDING, "")
+            self.reason = ""
             held = follower.stopping_position[grippers]
             self._grip = GripPickup(self.arm, held, target[grippers])
         target[grippers] = self._grip.targets(target[grippers])
