@@ -1,13 +1,18 @@
-"""Scripted demonstrations, written as bags."""
+"""Simulated episodes, written as bags."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 from pathlib import Path
+from typing import Any
 
-from tfp_core.bags import Bag, BagWriter, TakeInfo, claim_take_dir
+import numpy as np
+from numpy.typing import NDArray
+
+from tfp_core.bags import Bag, BagWriter, TakeInfo, Takeover, claim_take_dir
 from tfp_core.bags.encode import encode_compressed, encode_image, encode_joint_state
+from tfp_core.bags.take import note_control
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError, suggest
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
@@ -58,49 +63,82 @@ def scene_for(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SI
     return make_scene(str(config.scene), image_size, settings=SceneSettings.of(config))
 
 
-def record_take(
-    scene: Scene, config: TaskConfig, folder: Path, seed: int, demonstrator: Demonstrator = CAREFUL
-) -> tuple[Path, Outcome]:
-    """Add one take to `folder`. It is marked a success only if the scene judged it one."""
-    scene.render(scene.cameras[0])  # with no renderer, fail before anything is created
-    joint_names = scene.arm.joint_names
-    notes = "" if demonstrator == CAREFUL else f"demonstrator: {demonstrator}"
-    take = TakeInfo.for_task(config, origin="simulated", source="scripted", seed=seed, notes=notes)
-    with BagWriter(claim_take_dir(folder, config.name), take) as bag:
+class SceneRecorder:
+    """Writes one episode of a scene as a new take in `folder`. `details` describe the take.
+
+    As a context manager it marks the take incomplete if the block raises.
+    """
+
+    def __init__(self, scene: Scene, config: TaskConfig, folder: Path, **details: Any) -> None:
+        scene.render(scene.cameras[0])  # with no renderer, fail before anything is created
+        self._scene = scene
+        self._config = config
+        self._steps = 0
+        self.takeovers: list[Takeover] = []
+        take = TakeInfo.for_task(config, origin="simulated", **details)
+        self._bag = bag = BagWriter(claim_take_dir(folder, config.name), take)
+        self.path = bag.path
         for topic in (*config.robot.state_topics, *config.robot.action_topics):
             bag.add_topic(topic, "sensor_msgs/msg/JointState")
         for camera in config.cameras:
             kind = "CompressedImage" if camera.compressed else "Image"
             bag.add_topic(camera.topic, f"sensor_msgs/msg/{kind}")
 
-        for step, command in enumerate(demonstrate(scene, seed, demonstrator)):
-            now_ns = _START_NS + to_ns(scene.time_s)
-            measured = scene.joint_positions(), scene.joint_velocities()
-            for topic in config.robot.state_topics:
-                bag.write(topic, now_ns, encode_joint_state(now_ns, joint_names, *measured))
-            for topic in config.robot.action_topics:
-                bag.write(topic, now_ns, encode_joint_state(now_ns, joint_names, command))
-            if step % _COMMANDS_PER_FRAME == 0:
-                _write_frames(bag, scene, config, now_ns)
+    def write(self, command: NDArray[np.float64], taken_over: bool = False) -> None:
+        """Record the scene as it is, and the command that is sent now. Call at 100 Hz."""
+        scene = self._scene
+        robot = self._config.robot
+        names = scene.arm.joint_names
+        now_ns = _START_NS + to_ns(scene.time_s)
+        measured = scene.joint_positions(), scene.joint_velocities()
+        for topic in robot.state_topics:
+            self._bag.write(topic, now_ns, encode_joint_state(now_ns, names, *measured))
+        for topic in robot.action_topics:
+            self._bag.write(topic, now_ns, encode_joint_state(now_ns, names, command))
+        if self._steps % _COMMANDS_PER_FRAME == 0:
+            self._write_frames(now_ns)
+        self._steps += 1
+        if note_control(self.takeovers, taken_over, now_ns):
+            self._bag.update(takeovers=self.takeovers)
 
-        outcome = scene.outcome()
-        bag.close(
+    def _write_frames(self, now_ns: int) -> None:
+        # The reference camera goes last, so that on playback its partners have already arrived.
+        for camera in reversed(self._config.cameras):
+            rgb = self._scene.render(camera.name)
+            if camera.compressed:
+                data = encode_compressed(now_ns, rgb, "png", camera.name)
+            else:
+                data = encode_image(now_ns, rgb, camera.name)
+            self._bag.write(camera.topic, now_ns, data)
+
+    def finish(self, outcome: Outcome, *notes: str) -> None:
+        """Close the take. It is marked a success only if the scene judged it one."""
+        reason = outcome.reason or "unfinished"
+        self._bag.close(
             outcome="success" if outcome.success else "failure",
+            reason=reason,
             events={name: _START_NS + to_ns(at_s) for name, at_s in outcome.events.items()},
             quantities_s=dict(outcome.quantities),
-            notes=take.notes if outcome.success else (*take.notes, outcome.reason or "unfinished"),
+            notes=(*self._bag.take.notes, *notes, *(() if outcome.success else (reason,))),
         )
-    return bag.path, outcome
+
+    def __enter__(self) -> SceneRecorder:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: object) -> None:
+        self._bag.__exit__(kind, error, trace)
 
 
-def _write_frames(bag: BagWriter, scene: Scene, config: TaskConfig, now_ns: int) -> None:
-    # The reference camera goes last, so that on playback its partners have already arrived.
-    for camera in reversed(config.cameras):
-        rgb = scene.render(camera.name)
-        if camera.compressed:
-            bag.write(camera.topic, now_ns, encode_compressed(now_ns, rgb, "png", camera.name))
-        else:
-            bag.write(camera.topic, now_ns, encode_image(now_ns, rgb, camera.name))
+def record_take(
+    scene: Scene, config: TaskConfig, folder: Path, seed: int, demonstrator: Demonstrator = CAREFUL
+) -> tuple[Path, Outcome]:
+    """Add one scripted demonstration to `folder`."""
+    notes = "" if demonstrator == CAREFUL else f"demonstrator: {demonstrator}"
+    with SceneRecorder(scene, config, folder, source="scripted", seed=seed, notes=notes) as take:
+        for command in demonstrate(scene, seed, demonstrator):
+            take.write(command)
+        take.finish(scene.outcome())
+    return take.path, scene.outcome()
 
 
 def takes_by_seed(folder: Path, task: str) -> dict[int, Path]:

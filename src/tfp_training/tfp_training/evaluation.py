@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -18,9 +22,10 @@ from tfp_core.sensing.images import prepare_image
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_sim import guards
-from tfp_sim.collection import FIRST_EVALUATION_SEED, scene_for
-from tfp_sim.scenes import Outcome, Scene
+from tfp_sim.collection import FIRST_EVALUATION_SEED, SceneRecorder, scene_for
+from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, Outcome, Scene
 from tfp_sim.schedules import intervals_s
+from tfp_training.correcting import ScriptedOperator
 
 _CONTROL_PERIOD_NS = 10_000_000
 
@@ -49,9 +54,9 @@ class Moment:
         return since_s is not None and time_s >= since_s + self.delay_s - 1e-9
 
 
-def open_scene(config: TaskConfig) -> Scene:
+def open_scene(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE) -> Scene:
     """The task's scene, provided that the policy commands all of its arm."""
-    scene = scene_for(config)
+    scene = scene_for(config, image_size)
     if missing := [name for name in scene.arm.joint_names if name not in config.robot.joints]:
         scene.close()
         raise TfpError(
@@ -75,6 +80,7 @@ def run_trial(
     intervals: Iterator[float],
     forget_at: Moment | None = None,
     stop_when_lost: bool = False,
+    recorder: SceneRecorder | None = None,
 ) -> Outcome:
     """One episode. The arm moves on between observations, which `intervals` spaces.
 
@@ -85,11 +91,24 @@ def run_trial(
     if forget_at:
         forget_at.check(scene)
     scene.reset(seed)
+    return _attempt(scene, runner, intervals, forget_at, stop_when_lost, recorder)
+
+
+def _attempt(
+    scene: Scene,
+    runner: Runner,
+    intervals: Iterator[float],
+    forget_at: Moment | None = None,
+    stop_when_lost: bool = False,
+    recorder: SceneRecorder | None = None,
+    operator: ScriptedOperator | None = None,
+) -> Outcome:
+    """While the operator has the arm, the policy is still queried, so that its memory runs on."""
     runner.reset()
     now_ns = capture_ns = NS_PER_S
     follower = guards.simulated_follower(scene, now_ns)
     tracking = guards.simulated_tracking(scene)
-    started = False
+    started = taken_over = False
     while not (outcome := scene.outcome()).done:
         if stop_when_lost and outcome.lost:
             return replace(outcome, done=True, reason=outcome.lost)
@@ -98,6 +117,10 @@ def run_trial(
             return replace(
                 outcome, done=True, reason=outcome.lost or f"the driver faulted: {fault}"
             )
+        if operator is not None:
+            operator.step(follower)
+            taken_over = operator.in_control
+            started &= not taken_over
         if now_ns >= capture_ns:
             if forget_at and forget_at.has_come(outcome, scene.time_s):
                 runner.forget()
@@ -107,12 +130,15 @@ def run_trial(
                 if not started or follower.ran_out:
                     gaps = follower.start_gaps(follower.check(chunk, now_ns), measured, now_ns)
                     require_near(scene.arm, gaps, MAX_START_GAP_RAD)
-                follower.submit(chunk, now_ns)
-                started = True
+                if not taken_over:
+                    follower.submit(chunk, now_ns)
+                    started = True
             capture_ns += to_ns(next(intervals))
         now_ns += _CONTROL_PERIOD_NS
         command = follower.step(now_ns)
         tracking.note_command(command, now_ns)
+        if recorder is not None:
+            recorder.write(command, taken_over)
         scene.step(command, to_s(_CONTROL_PERIOD_NS))
     return outcome
 
@@ -125,8 +151,38 @@ def run_trials(
     seed: int = 0,
     forget_at: Moment | None = None,
     stop_when_lost: bool = False,
+    save: Path | None = None,
+    checkpoint: str = "",
 ) -> Iterator[Outcome]:
-    """Trials on the same scenes for every schedule and policy, so that results pair up."""
+    """Trials on the same scenes for every schedule and policy, so that results pair up.
+
+    With `save`, each is added to that folder as a take, which names `checkpoint`.
+    """
     for scene_seed in range(FIRST_EVALUATION_SEED + seed, FIRST_EVALUATION_SEED + seed + trials):
         intervals = intervals_s(schedule, np.random.default_rng(scene_seed))
-        yield run_trial(scene, runner, scene_seed, intervals, forget_at, stop_when_lost)
+        trial = partial(run_trial, scene, runner, scene_seed, intervals, forget_at, stop_when_lost)
+        if save is None:
+            yield trial()
+            continue
+        about = {"source": "policy", "seed": scene_seed, "checkpoint": checkpoint}
+        with SceneRecorder(scene, runner.config, save, **about) as recorder:
+            outcome = trial(recorder)
+            recorder.finish(outcome, f"schedule: {schedule}")
+        yield outcome
+
+
+def record_correction(
+    scene: Scene, runner: Runner, config: TaskConfig, folder: Path, seed: int, checkpoint: str = ""
+) -> tuple[Path | None, Outcome]:
+    """Let the policy try while the corrector watches. A take is kept only if that stepped in."""
+    scene.reset(seed)
+    operator = ScriptedOperator(scene)
+    intervals = itertools.repeat(runner.config.observation.query_period_s)
+    about = {"source": "policy", "seed": seed, "checkpoint": checkpoint}
+    with SceneRecorder(scene, config, folder, **about) as recorder:
+        outcome = _attempt(scene, runner, intervals, recorder=recorder, operator=operator)
+        recorder.finish(outcome, *operator.reasons)
+    if not recorder.takeovers:
+        shutil.rmtree(recorder.path)
+        return None, outcome
+    return recorder.path, outcome

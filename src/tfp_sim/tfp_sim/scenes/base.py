@@ -15,6 +15,7 @@ from tfp_core.config import Section, validate
 from tfp_core.errors import TfpError, suggest
 from tfp_sim.a1 import A1
 from tfp_sim.a1.model import arm_document
+from tfp_sim.correction import Corrector
 from tfp_sim.physics import ACTUATION_DELAY_S, PHYSICS_STEP_S
 from tfp_sim.rendering import Renderer, set_quality
 from tfp_sim.scenes import room, wrist
@@ -139,6 +140,10 @@ class Scene(ABC):
         self, script: Script, demonstrator: Demonstrator, rng: np.random.Generator
     ) -> None:
         """Add to `script` the moves that solve the scene as it was just reset."""
+
+    def corrector(self) -> Corrector | None:
+        """A new corrector for the scene as it was just reset, if the scene has one."""
+        return None
 
     def outcome(self) -> Outcome:
         """The verdict so far, from geometry alone."""

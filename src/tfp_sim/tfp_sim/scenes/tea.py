@@ -9,18 +9,15 @@ import numpy as np
 
 from tfp_sim.scenes import tea_set, wrist
 from tfp_sim.scenes.base import Scene
-from tfp_sim.scenes.immersion import STEEP_S, TIMEOUT_S, TOLERANCE_S, TOUCHING_M, ImmersionJudge
+from tfp_sim.scenes.immersion import STEEP_S, TIMEOUT_S, TOLERANCE_S, ImmersionJudge
 from tfp_sim.scenes.room import random_colour
 from tfp_sim.scenes.settings import TimingLimits
-from tfp_sim.script import Demonstrator, Script, time_to_cover_s
+from tfp_sim.scenes.tea_corrector import DIP_S, HOVER_M, STEEP_M, WET_S, TeaCorrector
+from tfp_sim.script import Demonstrator, Script
 
 GRIP_SLACK_M = 0.008  # opening the fingers by more drops the infuser
 
-# The demonstrator's heights for the ball's centre, and its durations.
-_HOVER_M = 0.15
-_STEEP_M = 0.047
 _APPROACH_S = 1.7
-_DIP_S = 1.1
 
 
 class TeaSteeping(Scene):
@@ -67,33 +64,35 @@ class TeaSteeping(Scene):
         mujoco.mju_mulQuat(turn, link.xquat, wrist.tool_quaternion(self.kinematics.tool))
         self.data.joint("infuser").qpos = [*ball, *turn]
         # Views into the simulation's own arrays, because `_watch` runs at every step.
-        self._ball = self.data.body("infuser").xpos
-        self._cup = self.data.body("cup").xpos
+        self.ball = self.data.body("infuser").xpos
+        self.cup = self.data.body("cup").xpos
 
-    def _lets_go(self) -> bool:
-        """An arm with no gripper has the infuser fixed to its tool."""
+    def loosened(self) -> float:
+        """0 while the handle is held, 1 as it drops. With no gripper, it is fixed to the tool."""
         if not self.arm.grippers:
-            return False
-        beyond = self.joint_positions()[self.arm.dof] - self.dropping
-        return bool(beyond * (self.dropping - self.holding) > 0)
+            return 0.0
+        opened = self.joint_positions()[self.arm.dof] - self.holding
+        return float(opened / (self.dropping - self.holding))
 
     def _watch(self) -> None:
-        if self._lets_go():
+        if self.loosened() > 1:
             self.data.eq_active[self.model.equality("grip").id] = False
             self._judge.fail("the gripper dropped the infuser")
-        x, y, height = (self._ball - self._cup).tolist()
+        x, y, height = (self.ball - self.cup).tolist()
         self._judge.observe(self.time_s, float(np.hypot(x, y)), height)
+
+    def corrector(self) -> TeaCorrector:
+        return TeaCorrector(self)
 
     def demonstrate(
         self, script: Script, demonstrator: Demonstrator, rng: np.random.Generator
     ) -> None:
-        above = np.append(self._cup[:2], _HOVER_M + tea_set.STEM_M)
-        inside = np.append(self._cup[:2], _STEEP_M + tea_set.STEM_M)
+        above = np.append(self.cup[:2], HOVER_M + tea_set.STEM_M)
+        inside = np.append(self.cup[:2], STEEP_M + tea_set.STEM_M)
         script.wait(rng.uniform(*demonstrator.lead_in_s))
         script.move(self.pose_at(above), _APPROACH_S, demonstrator.pause_s(rng))
         script.wait(demonstrator.pause_s(rng))
-        wet_s = time_to_cover_s((TOUCHING_M - _STEEP_M) / (_HOVER_M - _STEEP_M), _DIP_S)
         with script.timed():
-            script.move_straight(inside, _DIP_S)
-            script.wait(self.holds_s[0] + demonstrator.hold_error_s(rng) - 2 * wet_s)
-            script.move_straight(above, _DIP_S)
+            script.move_straight(inside, DIP_S)
+            script.wait(self.holds_s[0] + demonstrator.hold_error_s(rng) - 2 * WET_S)
+            script.move_straight(above, DIP_S)

@@ -16,7 +16,8 @@ from rich.table import Table
 from tfp_core.checkpoint import load_checkpoint
 from tfp_core.config import EnvironmentConfig, read_yaml, validate
 from tfp_core.config.training import MAX_SEED
-from tfp_core.errors import TfpError
+from tfp_core.errors import TfpError, printable
+from tfp_core.paths import expand_home
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_sim.scenes import Outcome
@@ -127,6 +128,9 @@ def command(
         list[str] | None,
         typer.Option("--import", help="A module that registers the environment. Repeatable."),
     ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Add each trial to this folder as a take, for review.")
+    ] = None,
 ) -> None:
     """Measure a checkpoint's success in unseen scenes, of the simulator or of Gymnasium."""
     # An option takes one value, so the rest of `--schedule 10hz 5hz` arrives as arguments.
@@ -134,6 +138,8 @@ def command(
     for name in names:
         require_schedule(name)
     moment = None if forget_at is None else Moment.parse(forget_at)
+    if save is not None and (save := expand_home(save)).exists() and not save.is_dir():
+        raise TfpError(f"{save}: is a file. Give --save a folder.")
     loaded = load_checkpoint(checkpoint)
     runtime = make_runtime(loaded, device=device)
     runner = Runner(loaded, seed, clock_scale, fixed_dt, clear_memory, runtime)
@@ -147,6 +153,8 @@ def command(
                 "--schedule and --forget-at are for the simulator's scenes. A Gymnasium "
                 "environment is queried at the task's query period."
             )
+        if save is not None:
+            raise TfpError("--save is for the simulator's scenes, not a Gymnasium environment.")
         result = _score(runner, settings, modules or [], trials, seed)
         whole = {"checkpoint": str(loaded.path), "results": [result]}
         print(json.dumps(whole) if as_json else _describe_score(result))
@@ -159,7 +167,9 @@ def command(
     ):
         for name in names:
             outcomes = []
-            for outcome in run_trials(scene, runner, name, trials, seed, moment):
+            for outcome in run_trials(
+                scene, runner, name, trials, seed, moment, save=save, checkpoint=str(loaded.path)
+            ):
                 outcomes.append(outcome)
                 update(trials * len(results) + len(outcomes), name)
             results.append(_result(name, outcomes))
@@ -167,3 +177,5 @@ def command(
         print(json.dumps({"checkpoint": str(loaded.path), "results": results}))
     else:
         Console().print(_table(results))
+    if save is not None:
+        print(printable(f"Takes added to {save}: {trials * len(names)}."), file=sys.stderr)

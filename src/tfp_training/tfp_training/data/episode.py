@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import TakeInfo
+from tfp_core.bags.take import Kind
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
 
@@ -45,6 +46,10 @@ class Episode:
     @property
     def duration_s(self) -> float:
         return int(self.stamps_ns[-1] - self.stamps_ns[0]) / NS_PER_S
+
+    @property
+    def kind(self) -> Kind:
+        return self.take.kind if self.take else "demonstration"
 
     def observation(self, index: int) -> Observation:
         images = {name: np.array(frames[index]) for name, frames in self.images.items()}

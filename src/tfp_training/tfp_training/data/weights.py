@@ -38,11 +38,8 @@ def by_fingerprint(episodes: Sequence[Episode], weights: Mapping[Path, int]) -> 
 
 def describe_takes(episodes: Sequence[Episode], weights: Mapping[str, int]) -> str:
     """How many takes there are, and what share of the draws goes to corrections."""
-    draws = [
-        (e.take is not None and e.take.kind == "correction", weights.get(e.fingerprint, 1))
-        for e in episodes
-    ]
-    corrections = [weight for is_correction, weight in draws if is_correction]
+    draws = [(episode.kind, weights.get(episode.fingerprint, 1)) for episode in episodes]
+    corrections = [weight for kind, weight in draws if kind == "correction"]
     text = f"{len(episodes)} takes"
     if corrections:
         share = sum(corrections) / sum(weight for _, weight in draws)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.sensing.stamps import to_ns
 from tfp_training.data.episode import Episode
 from tfp_training.replay.baselines import plan_baselines
 from tfp_training.replay.playback import Step
@@ -52,6 +53,7 @@ def action_errors(episode: Episode, steps: Sequence[Step], lag_s: float) -> dict
     demonstrated, known = lagged.actions_at(times_ns)
     known &= times_ns >= lagged.action_stamps_ns[0]
     stamps_ns = np.array([step.query.stamp_ns for step in steps])
+    known &= episode.in_same_takeover(stamps_ns[:, None], times_ns - to_ns(lag_s))
     poses = np.array([step.joints for step in steps], np.float64)
     plans = {
         "action": np.array([step.query.chunk.positions for step in steps], np.float64),

@@ -108,6 +108,22 @@ class TakeCharts:
             bands.append({**place, "duration_s": move_s - begin_s, "timing": timing})
         return bands
 
+    def control(self) -> list[dict[str, Any]]:
+        """Who had the arm, as bands."""
+        take = self._episode.take
+        first_ns, last_ns = self._episode.stamps_ns[[0, -1]].tolist()
+        bands = []
+        for who, *span_ns in take.control_spans(first_ns, last_ns) if take else ():
+            left, right = self.time.percent(self._seconds(span_ns))
+            bands.append({"who": who, "left": left, "width": round(right - left, 2)})
+        return bands
+
+    def events(self) -> list[tuple[str, float]]:
+        """The name and the place of each recorded event."""
+        events = self._episode.take.events if self._episode.take else ()
+        places = self.time.percent(self._seconds([event.stamp_ns for event in events]))
+        return [(e.name, at) for e, at in zip(events, places, strict=True) if 0 <= at <= 100]
+
     def joint(self, index: int) -> dict[str, Any]:
         """The demonstration, every chunk's first point, and some whole chunks."""
         episode, queries = self._episode, self._take.queries

@@ -42,7 +42,7 @@ def check_report_path(path: Path) -> None:
 
 def _horizon_chart(result: Mapping[str, Any], joint: str) -> dict[str, Any]:
     horizon_s = result["horizon_s"]
-    group = result["summary"][wording.headline_split(result)]
+    group = result["summary"][wording.judged_splits(result)[0]]
     # The policy's line comes last, so that it is drawn on top.
     errors = {k: group[f"{k}_mae_by_joint_and_horizon"][joint] for k in (*BASELINES, "action")}
     largest = max(value or 0 for values in errors.values() for value in values)
@@ -58,13 +58,13 @@ def _timing_axis(result: Mapping[str, Any]) -> Axis:
 
 
 def _charted(takes: Sequence[TakeReplay]) -> list[int]:
-    """Indices of the takes that get charts: mistimed ones first, then by action error."""
+    """Indices of the takes that get charts: failed or mistimed first, then by action error."""
 
     def badness(index: int) -> tuple[bool, float]:
         take = takes[index]
-        return any(t.timed and not t.on_time for t in take.timings), take.errors[
-            "action"
-        ].mean() or 0
+        mistimed = any(timing.timed and not timing.on_time for timing in take.timings)
+        failed = take.episode.kind != "demonstration" and take.outcome == "failure"
+        return mistimed or failed, take.errors["action"].mean() or 0
 
     return sorted(sorted(range(len(takes)), key=badness, reverse=True)[:MAX_CHARTED_TAKES])
 
@@ -79,11 +79,12 @@ def write_report(path: Path, result: Mapping[str, Any], takes: Sequence[TakeRepl
         lstrip_blocks=True,
     )
     environment.globals.update(words=wording, name_of=lambda text: Path(text).name)
+    judged_joints = result["joints"] if wording.judged_splits(result) else ()
     page = environment.get_template("report.html").render(
         result=result,
         takes=takes,
         charts={index: TakeCharts(takes[index]) for index in _charted(takes)},
-        horizon_charts={joint: _horizon_chart(result, joint) for joint in result["joints"]},
+        horizon_charts={joint: _horizon_chart(result, joint) for joint in judged_joints},
         timing_axis=_timing_axis(result),
         gain_scale=colour_gains(np.linspace(0, 1, 128)[None]),
     )

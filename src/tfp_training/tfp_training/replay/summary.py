@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -73,10 +74,44 @@ def _group(takes: Sequence[TakeReplay], joints: Sequence[str]) -> dict[str, Any]
     return {"takes": len(takes), **errors, **intervals, "timing": _timing(takes)}
 
 
+def _attempt(replay: TakeReplay) -> dict[str, Any] | None:
+    """What a rollout or a correction says of the trial that it records."""
+    episode = replay.episode
+    take = episode.take
+    if take is None or take.kind == "demonstration":
+        return None
+    spans = take.control_spans(int(episode.stamps_ns[0]), int(episode.stamps_ns[-1]))
+    return {
+        "outcome": replay.outcome,
+        "reason": take.reason if replay.outcome == take.outcome else "",
+        "seed": take.seed,
+        "checkpoint": take.checkpoint,
+        "quantities_s": take.quantities_s,
+        "takeovers": len(take.takeovers),
+        "control": [span._asdict() for span in spans],
+    }
+
+
+def _attempts(takes: Sequence[TakeReplay]) -> dict[str, Any] | None:
+    attempts = [attempt for take in takes if (attempt := _attempt(take))]
+    alone = [attempt for attempt in attempts if not attempt["takeovers"]]
+    failures = Counter(attempt["reason"] for attempt in alone if attempt["outcome"] == "failure")
+    counts = {
+        "takes": len(attempts),
+        "successes": sum(attempt["outcome"] == "success" for attempt in alone),
+        "corrected": len(attempts) - len(alone),
+        "unjudged": sum(attempt["outcome"] == "unknown" for attempt in alone),
+        "failures": dict(failures.most_common()),
+    }
+    return counts if attempts else None
+
+
 def _episode(take: TakeReplay, joints: Sequence[str]) -> dict[str, Any]:
     return {
         "path": str(take.episode.path),
         "split": "trained_on" if take.trained_on else "held_out",
+        "kind": take.episode.kind,
+        "attempt": _attempt(take),
         **_errors([take], joints),
         "waits": [
             {
@@ -98,7 +133,11 @@ def _episode(take: TakeReplay, joints: Sequence[str]) -> dict[str, Any]:
 
 
 def summarise(takes: Sequence[TakeReplay], config: TaskConfig) -> dict[str, Any]:
-    """Figures for all takes, for each split and for each take."""
+    """Figures for all takes, for each split and for each take.
+
+    A rollout's commands are no standard to judge by, so the splits leave rollouts out.
+    """
+    taught = [take for take in takes if take.episode.kind != "rollout"]
     joints, model = config.robot.joints, config.model
     return {
         "format": REPLAY_FORMAT,
@@ -108,8 +147,9 @@ def summarise(takes: Sequence[TakeReplay], config: TaskConfig) -> dict[str, Any]
         "hold_tolerance_s": config.hold_tolerance_s,
         "summary": {
             "all": _group(takes, joints),
-            "trained_on": _group([take for take in takes if take.trained_on], joints),
-            "held_out": _group([take for take in takes if not take.trained_on], joints),
+            "trained_on": _group([take for take in taught if take.trained_on], joints),
+            "held_out": _group([take for take in taught if not take.trained_on], joints),
+            "attempts": _attempts(takes),
         },
         "episodes": [_episode(take, joints) for take in takes],
     }

@@ -18,21 +18,26 @@ _HORIZON_COLUMNS = 4
 
 def _takes(result: Mapping[str, Any]) -> Table:
     name = Column("Take", overflow="fold")
-    table = Table(name, "Split", "Action error", "Best baseline", "Gain", "Timing", box=None)
+    table = Table(
+        name,
+        "Split",
+        "Action error",
+        "Best baseline",
+        "Gain",
+        "Verdict" if result["summary"]["attempts"] else "Timing",
+        box=None,
+    )
     for episode in result["episodes"]:
         table.add_row(
             printable(Path(episode["path"]).name),
-            SPLITS[episode["split"]],
-            number(episode["action_mae"]),
-            number(episode.get(f"{episode['best_baseline']}_mae")),
-            wording.percent(episode["gain"]),
-            wording.timed_lateness(episode),
+            *wording.take_row(episode),
+            printable(wording.take_verdict(episode)),
         )
     return table
 
 
 def _joints(result: Mapping[str, Any]) -> Table:
-    split = wording.headline_split(result)
+    split = wording.judged_splits(result)[0]
     group = result["summary"][split]
     horizon_s = result["horizon_s"]
     last = len(horizon_s) - 1
@@ -60,9 +65,11 @@ def _baselines(groups: Mapping[str, Any]) -> Table:
 def print_tables(result: Mapping[str, Any]) -> None:
     """Print what `summarise` returned: the takes, the joints, the baselines, then the verdicts."""
     summary = result["summary"]
-    groups = {split: summary[split] for split in ("held_out", "trained_on") if summary[split]}
+    groups = {split: summary[split] for split in wording.judged_splits(result)}
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(_takes(result), "", _joints(result), "", _baselines(groups), "")
+    console.print(_takes(result), "")
+    if groups:
+        console.print(_joints(result), "", _baselines(groups), "")
     lines = [
         f"{episode['path']}: {wording.agreement(episode['recorded'])}."
         for episode in result["episodes"]
@@ -73,8 +80,12 @@ def print_tables(result: Mapping[str, Any]) -> None:
         f"{wording.gain(group)} {wording.gain_details(group)}."
         for split, group in groups.items()
     ]
-    if "held_out" not in groups:
+    if attempts := summary["attempts"]:
+        own = f"{attempts['successes']} of {attempts['takes']} succeeded unaided"
+        lines.append(f"Recorded attempts: {'; '.join([own, *wording.shortfalls(attempts)])}.")
+    if list(groups) == ["trained_on"]:
         lines.append("No take here is held out, so these figures flatter the policy.")
-    timing = summary["all"]["timing"]
-    lines.append(f"Timing {wording.verdict(timing, result['hold_tolerance_s'])}.")
+    if groups:
+        timing = summary["all"]["timing"]
+        lines.append(f"Timing {wording.verdict(timing, result['hold_tolerance_s'])}.")
     console.print(printable("\n".join(lines)), soft_wrap=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from tfp_core.bags.annotations import current_outcome, read_annotations
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.runner import Query, Runner
@@ -28,6 +29,7 @@ class TakeReplay:
     errors: dict[str, ActionError]  # the policy's, as "action", and each baseline's
     timings: list[Timing]
     agreement: Agreement | None = None
+    outcome: str = "unknown"  # of the take, as last judged
 
 
 def require_same_inputs(task: TaskConfig, trained: TaskConfig) -> None:
@@ -74,11 +76,14 @@ def _judge(
     # Relative actions are scaled by the size of a step, not by how far a joint ranges.
     relative = runner.config.model.relative_actions
     waits = find_waits(episode, statistics.state_scale if relative else statistics.action_scale)
+    if episode.kind != "demonstration":  # a policy's waits say nothing of when a move is due
+        waits = []
     timed = timed_waits(waits, len(runner.config.holds_s))
     timings = (
         measure_timing(runner, steps, wait, wait in timed, cadence.intervals_s(episode))
         for wait in waits
     )
+    recorded = episode.take.outcome if episode.take else "unknown"
     return TakeReplay(
         episode,
         episode.fingerprint in runner.info.trained_on,
@@ -86,4 +91,5 @@ def _judge(
         errors,
         [timing for timing in timings if timing is not None],
         agreement,
+        current_outcome(recorded, read_annotations(episode.path)),
     )

@@ -50,9 +50,55 @@ def gain_details(group: Mapping[str, Any]) -> str:
     return f"{text} (too few takes for an interval)"
 
 
-def headline_split(result: Mapping[str, Any]) -> str:
-    """Error on the takes that a policy was trained on flatters it, so those are never mixed in."""
-    return "held_out" if result["summary"]["held_out"] else "trained_on"
+def judged_splits(result: Mapping[str, Any]) -> list[str]:
+    """The splits that have takes, the headline's first. None has, if all takes are rollouts.
+
+    Error on the takes that a policy was trained on flatters it, so those are never mixed in.
+    """
+    return [split for split in ("held_out", "trained_on") if result["summary"][split]]
+
+
+def take_row(episode: Mapping[str, Any]) -> list[str]:
+    """A take's kind or split, its action error, its best baseline's and its gain."""
+    if episode["kind"] == "rollout":
+        return ["rollout", "-", "-", "-"]
+    return [
+        "correction, " * (episode["kind"] == "correction") + SPLITS[episode["split"]],
+        number(episode["action_mae"]),
+        number(episode.get(f"{episode['best_baseline']}_mae")),
+        percent(episode["gain"]),
+    ]
+
+
+def attempt_verdict(attempt: Mapping[str, Any]) -> str:
+    outcome = attempt["outcome"]
+    helped = f"{attempt['takeovers']} take-over{'s' * (attempt['takeovers'] > 1)}"
+    if outcome == "success":
+        return f"completed with {helped}" if attempt["takeovers"] else "success"
+    text = "not judged" if outcome == "unknown" else "failure"
+    text += f" after {helped}" * bool(attempt["takeovers"])
+    return f"{text}: {attempt['reason']}" if attempt["reason"] else text
+
+
+def attempt_details(attempt: Mapping[str, Any]) -> str:
+    facts = [
+        f"{name} {'not measured' if value is None else f'{value:.2f} s'}"
+        for name, value in attempt["quantities_s"].items()
+    ]
+    if attempt["seed"] is not None:
+        facts.append(f"scene {attempt['seed']}")
+    if attempt["checkpoint"]:
+        facts.append(f"run by {attempt['checkpoint']}")
+    return " · ".join(facts)
+
+
+def shortfalls(attempts: Mapping[str, Any]) -> list[str]:
+    """What became of the recorded attempts that were not the policy's own successes."""
+    counts = {
+        cause or "failed, with no cause on record": n for cause, n in attempts["failures"].items()
+    }
+    counts |= {"taken over": attempts["corrected"], "not judged": attempts["unjudged"]}
+    return [f"{count} x {cause}" for cause, count in counts.items() if count]
 
 
 def lateness(error_s: float | None) -> str:
@@ -63,15 +109,17 @@ def lateness(error_s: float | None) -> str:
     return f"{abs(error_s):.2f} s {'early' if error_s < 0 else 'late'}"
 
 
-def timed_lateness(episode: Mapping[str, Any]) -> str:
-    """How the policy did on each of a take's timed waits."""
+def take_verdict(episode: Mapping[str, Any]) -> str:
+    """How the policy did on each of a demonstration's timed waits, or how an attempt ended."""
+    if episode["attempt"]:
+        return attempt_verdict(episode["attempt"])
     found = [lateness(wait["error_s"]) for wait in episode["waits"] if wait["timed"]]
     return ", ".join(found) or "no timed wait"
 
 
 def verdict(timing: Mapping[str, Any], tolerance_s: float) -> str:
     if timing["passed"] is None:
-        return f"not measured: no take has a timed wait of {MIN_WAIT_S:g} s or more before a move"
+        return f"not measured: no demonstration has a timed wait of {MIN_WAIT_S:g} s or more"
     text = (
         f"{'passed' if timing['passed'] else 'failed'}: {timing['on_time']} of {timing['waits']} "
         f"moves start within {tolerance_s:g} s of the demonstration"
