@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -10,7 +11,10 @@ import pytest
 
 from sample_takes import ns, write_take
 from tfp_core.bags.annotations import read_annotations
+from tfp_core.bags.marks import Marks
 from tfp_core.bags.quality import assess_take
+from tfp_training.annotation.marking import Frames
+from tfp_training.annotation.screen import Screen
 from tfp_training.cli import main
 
 
@@ -94,6 +98,19 @@ def test_takes_are_marked_by_keyboard_in_a_terminal(tmp_path):
         os.close(theirs)
     assert [event.stamp_ns for event in read_annotations(first).events] == [ns(1.5), ns(4.4)]
     assert read_annotations(second) is None
+
+
+def test_tab_moves_on_to_the_next_recorded_event_after_a_mark(tmp_path):
+    take = write_take(tmp_path / "take", events={"enter": ns(1.5), "leave": ns(4.5)})
+    with contextlib.closing(Frames(take, None)) as frames:
+        marks = Marks.load(take, frames.take, None)
+        screen = Screen(frames, marks, "take")
+        visited = []
+        for key in ("right", " ", "\t", " ", "\t", "\t"):
+            screen.press(key)
+            visited.append(screen.frame)
+    assert visited == [16, 16, 45, 45, 15, 16]
+    assert marks.holds_s == (2.9,)
 
 
 def test_escapes_in_a_name_do_not_reach_the_terminal(tmp_path, capsys):

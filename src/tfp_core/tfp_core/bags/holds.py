@@ -8,11 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tfp_core.bags.annotations import Annotations
+from tfp_core.bags.annotations import MARKER, Annotations, edited_take
 from tfp_core.bags.take import TakeEvent, TakeInfo
 from tfp_core.sensing.stamps import to_ns, to_s
-
-MARKER = "marker"
 
 _STEP_NS = to_ns(0.02)
 _MOST_STEPS = 50_000
@@ -80,12 +78,18 @@ def _reach(path: NDArray[np.float32]) -> NDArray[np.int64]:
     return (stops - starts).astype(np.int64)
 
 
-def longest_pauses(motion: Motion, count: int) -> list[tuple[int, int]]:
-    """First and last stamp, in order, of up to `count` pauses with motion before and after."""
+def evenly_sampled(motion: Motion) -> Motion:
+    """The motion at the rate at which pauses are looked for."""
     stamps, positions = motion
     span_ns = int(stamps[-1] - stamps[0])
     grid = np.arange(0, span_ns + 1, max(_STEP_NS, span_ns // _MOST_STEPS))
     path = np.stack([np.interp(grid, stamps - stamps[0], joint) for joint in positions.T], axis=1)
+    return stamps[0] + grid, path
+
+
+def longest_pauses(motion: Motion, count: int) -> list[tuple[int, int]]:
+    """First and last stamp, in order, of up to `count` pauses with motion before and after."""
+    grid, path = evenly_sampled(motion)
     ranges = np.ptp(path, axis=0)
     if not ranges.any():
         return []
@@ -98,7 +102,7 @@ def longest_pauses(motion: Motion, count: int) -> list[tuple[int, int]]:
     pauses: list[tuple[int, int]] = []
     while free.any() and len(pauses) < count:
         best = int(np.where(free, lengths, 0).argmax())
-        pauses.append((int(stamps[0] + grid[best]), int(stamps[0] + grid[stops[best] - 1])))
+        pauses.append((int(grid[best]), int(grid[stops[best] - 1])))
         free &= (stops <= best) | (starts >= stops[best])
     return sorted(pauses)
 
@@ -109,6 +113,7 @@ def measure_holds(
     """The `count` holds that the task has; with a `count` of 0, only those that are on record."""
     if annotations and len(annotations.events) > 1:
         return Holds(between_events(annotations.events, count), "annotations", exact=True)
+    take = edited_take(take, annotations) if take else None
     if take and take.quantities_s and count in (0, len(take.quantities_s)):
         measured = tuple(value for value in take.quantities_s.values() if value is not None)
         return Holds(measured, "simulator", exact=True)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tfp_core.config import read_yaml
 from tfp_core.errors import TfpError
@@ -85,6 +86,15 @@ def find_bags(paths: Iterable[str | Path] | str | Path) -> list[Path]:
         for bag in found:
             bags.setdefault(bag.resolve(), bag)
     return list(bags.values())
+
+
+def file_signature(path: Path) -> list[list[Any]]:
+    """Changes with any of the bag's files: ctime does even when a copy restores the mtime."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path, Path(f"{path}-wal")]
+    suffixes = (".mcap", ".db3", ".zstd", ".db3-wal", "metadata.yaml")
+    recorded = [f for f in files if (f == path or f.name.endswith(suffixes)) and f.is_file()]
+    stats = {file.name: file.stat() for file in recorded}
+    return [[name, s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats.items()]
 
 
 def read_layout(path: Path) -> Layout:

@@ -8,7 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from tfp_core.bags import pairing
-from tfp_core.bags.annotations import Annotations, current_outcome, read_annotations
+from tfp_core.bags.annotations import (
+    DISCARDED,
+    Annotations,
+    Trim,
+    current_outcome,
+    try_annotations,
+)
 from tfp_core.bags.holds import Holds, Motion, measure_holds
 from tfp_core.bags.labels import Labels, read_labels
 from tfp_core.bags.pictures import Viewer, camera_problems
@@ -19,6 +25,7 @@ from tfp_core.bags.streams import Streams, guess_streams, resolve_streams
 from tfp_core.bags.take import Kind, TakeInfo
 from tfp_core.bags.tracks import Track, Tracks, read_tracks
 from tfp_core.bags.travel import reach
+from tfp_core.bags.trimming import trim_tracks
 from tfp_core.config import ObservationConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_s
@@ -64,6 +71,7 @@ class TakeReport:
     reasons: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # the problems of its labels and pictures
     camera_lags_s: dict[str, float] = field(default_factory=dict)  # by name, as this take suggests
+    discarded: bool = False  # in review; that is among the `reasons` too
     operator_s: float | None = None  # of a correction, the time that is learnt from
 
     @property
@@ -73,6 +81,15 @@ class TakeReport:
     @property
     def redo(self) -> bool:
         return bool(self.reasons)
+
+    @property
+    def verdict(self) -> str:
+        """One of discarded, redo, check, ok, and readable for a bag without cameras or joints."""
+        if self.redo:
+            return "discarded" if self.discarded else "redo"
+        if self.problems:
+            return "check"
+        return "ok" if {"camera", "state"} <= {s.role for s in self.streams} else "readable"
 
     @property
     def holds_s(self) -> tuple[float, ...]:
@@ -283,25 +300,33 @@ def judge_holds(
     take = report.take
     targets_s, tolerance_s = task_holds(take, config)
     report.holds = measure_holds(take, annotations, motion, len(targets_s))
+    trim = annotations.trim if annotations else None
     if targets_s and motion is not None and not report.holds.source:
-        report.note("no hold was found in its motion; mark one with `tfp annotate`")
+        # A trimmed take may have lost its hold, and would then teach a policy not to wait.
+        report.note("no hold was found in its motion; mark one with `tfp annotate`", bool(trim))
+    if trim and annotations and not all(trim.keeps(mark.stamp_ns) for mark in annotations.events):
+        report.note("the trim cuts off a mark, so a hold is not whole", redo=True)
     # A policy that stalled leaves pauses which an estimate takes for the hold.
     spoils = report.kind == "demonstration" or (report.kind == "correction" and report.holds.exact)
     for text in report.holds.misses(targets_s, tolerance_s):
         report.note(text, spoils)
 
 
-def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeReport:
-    """Read the whole bag and judge it, by `config` or else by what the take says of itself.
-
-    Raises `TfpError` only if the bag cannot be read at all.
-    """
+def assess_messages(
+    path: str | Path, config: TaskConfig | None, trim: Trim | None
+) -> tuple[TakeReport, Tracks, Motion | None]:
+    """The slow half of `assess_take`. Also gives the untrimmed tracks, and the trimmed labels."""
     with Bag(path) as bag:
         report = TakeReport(bag.path, bag.topics, bag.take)
         streams = _find_streams(report, bag, config)
         viewer, rules = Viewer(streams), config.observation if config else ObservationConfig()
         tracks = read_tracks(bag, streams, viewer.glance)
-        labels = judge_recording(report, bag, streams, tracks, viewer, rules)
+        try:
+            kept = trim_tracks(tracks, trim)
+        except TfpError as error:
+            kept = tracks
+            report.note(str(error), redo=True)
+        labels = judge_recording(report, bag, streams, kept, viewer, rules)
         if not bag.complete:
             for _ in bag.messages():  # corrects the counts of the other topics too
                 pass
@@ -310,18 +335,39 @@ def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeRepor
         report.reasons[:0] = bag.damage
     if not any(info.count for info in report.topics.values()):
         report.note("it holds no messages")
+    return report, tracks, (labels.stamps_ns, labels.positions) if labels else None
+
+
+def judge_annotated(
+    report: TakeReport,
+    annotations: Annotations,
+    refusal: str,
+    motion: Motion | None,
+    config: TaskConfig | None,
+) -> None:
+    """The quick half of `assess_take`: all that an edit other than a trim can change."""
     take = report.take
-    try:
-        annotations = read_annotations(report.path)
-        report.outcome = current_outcome(take.outcome if take else "unknown", annotations)
-    except TfpError as error:
-        annotations = None
-        report.note(str(error))
+    report.outcome = current_outcome(take.outcome if take else "unknown", annotations)
+    if refusal:  # of its annotations, which keeps it out of training too
+        report.outcome = "unknown"
+        report.note(refusal, redo=True)
+    if annotations.discarded:
+        report.discarded = True
+        report.note(DISCARDED, redo=True)
     if report.outcome == "failure":
         cause = f": {take.reason}" if take and take.reason and take.outcome == "failure" else ""
         report.note(f"it is marked as a failure{cause}", report.kind != "rollout")
     if take and take.time_source == "frame_index":
         report.note("its stamps come from frame numbers, not from a clock")
-    motion = (labels.stamps_ns, labels.positions) if labels else None
     judge_holds(report, annotations, motion, config)
+
+
+def assess_take(path: str | Path, config: TaskConfig | None = None) -> TakeReport:
+    """Read the whole bag and judge it, by `config` or else by what the take says of itself.
+
+    Raises `TfpError` only if the bag cannot be read at all.
+    """
+    annotations, refusal = try_annotations(Path(path))
+    report, _, motion = assess_messages(path, config, annotations.trim)
+    judge_annotated(report, annotations, refusal, motion, config)
     return report

@@ -13,14 +13,16 @@ from collections import deque
 from collections.abc import Iterator
 
 from tfp_core.bags import TakeEvent
+from tfp_core.bags.annotations import edited_take
+from tfp_core.bags.marks import Marks
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S
 from tfp_core.terminal_image import render_image
-from tfp_training.annotation.marking import Frames, Marks
+from tfp_training.annotation.marking import Frames
 from tfp_training.inspection.display import plain
 
 _HELP = (
-    "←/→ frame  ↑/↓ second  g/G ends  tab next mark  space mark  c camera",
+    "←/→ frame  ↑/↓ second  g/G ends  tab next event  space mark  c camera",
     "s success  f failure  t by timing  enter save  n skip  q quit",
 )
 _SEQUENCES = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "g", "F": "G"}
@@ -41,9 +43,10 @@ class Screen:
         self.frame = next(iter(self._stops()), 0)
 
     def _stops(self) -> list[int]:
-        """The marked frames; before there are any, those of the events that were recorded."""
+        """The frames of the marks and of the events that were recorded."""
         take = self._frames.take
-        events = self._marks.events or (take.events if take else ())
+        recorded = edited_take(take, self._marks.saved).events if take else ()
+        events = (*self._marks.events, *recorded)
         return sorted({self._frames.nearest(event.stamp_ns) for event in events})
 
     def press(self, key: str) -> None:

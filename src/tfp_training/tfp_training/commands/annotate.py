@@ -14,9 +14,10 @@ import typer
 
 from tfp_core.bags import Bag, find_bags
 from tfp_core.bags.annotations import annotations_path, write_annotations
+from tfp_core.bags.marks import Marks
 from tfp_core.config import TaskConfig, load_config
 from tfp_core.errors import TfpError, printable
-from tfp_training.annotation.marking import Frames, Marks
+from tfp_training.annotation.marking import Frames
 from tfp_training.annotation.screen import Screen, Terminal
 from tfp_training.confidence import describe_rate
 
@@ -82,7 +83,8 @@ def _report(bags: Sequence[Path], config: TaskConfig | None, as_json: bool) -> N
         raise TfpError("\n".join(errors))
     for text in errors:
         print(printable(f"Skipped {text}"), file=sys.stderr)
-    judged = [marks.outcome for marks in takes.values() if marks.outcome != "unknown"]
+    kept = [marks for marks in takes.values() if not marks.saved.discarded]
+    judged = [marks.outcome for marks in kept if marks.outcome != "unknown"]
     if as_json:
         rows = [
             {
@@ -90,6 +92,7 @@ def _report(bags: Sequence[Path], config: TaskConfig | None, as_json: bool) -> N
                 "events": [event.model_dump() for event in marks.named],
                 "holds_s": marks.holds_s,
                 "outcome": marks.outcome,
+                "discarded": marks.saved.discarded,
             }
             for path, marks in takes.items()
         ]
@@ -98,7 +101,7 @@ def _report(bags: Sequence[Path], config: TaskConfig | None, as_json: bool) -> N
         )
         return
     for path, marks in takes.items():
-        print(printable(f"{path}: {marks.describe()}"))
+        print(printable(f"{path}: {marks.describe()}{', discarded' * marks.saved.discarded}"))
     if len(judged) > 1:
         print(f"Success: {describe_rate(judged.count('success'), len(judged))}")
 
@@ -117,7 +120,9 @@ def command(
     outcome: Annotated[
         Verdict | None, typer.Option(help="Your verdict, whatever the timing.")
     ] = None,
-    clear: Annotated[bool, typer.Option("--clear", help="Remove the annotations.")] = False,
+    clear: Annotated[
+        bool, typer.Option("--clear", help="Remove the annotations, with any trim or discard.")
+    ] = False,
     show: Annotated[bool, typer.Option("--show", help="Only print marks and outcomes.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Like --show, as one object.")] = False,
 ) -> None:

@@ -13,11 +13,11 @@ from rich.progress import track
 
 from tfp_core.atomic import replacing
 from tfp_core.bags import find_bags
+from tfp_core.bags.survey import survey_bags
 from tfp_core.config import load_config
 from tfp_core.errors import TfpError, printable
 from tfp_training.inspection.display import print_bag, print_survey
 from tfp_training.inspection.draft import REAL_TAKES, draft_config
-from tfp_training.inspection.survey import survey_bags
 
 _PIPE_COLUMNS = 200  # so that a pipe gets whole topic names
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tfp_core.bags import Bag, TakeInfo
+from tfp_core.bags.annotations import read_trim
+from tfp_core.bags.layout import file_signature
 from tfp_core.cache import cache_dir
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
@@ -44,12 +46,9 @@ class TakeStatus:
 
 
 def _signature(path: Path) -> list[list[Any]]:
-    """Changes with any of the bag's files: ctime does even when a copy restores the mtime."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path, Path(f"{path}-wal")]
-    suffixes = (".mcap", ".db3", ".zstd", ".db3-wal", "metadata.yaml")
-    recorded = [f for f in files if (f == path or f.name.endswith(suffixes)) and f.is_file()]
-    stats = {file.name: file.stat() for file in recorded}
-    return [[name, s.st_size, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats.items()]
+    """Changes with the bag's files and with its trim."""
+    trim = read_trim(path)
+    return [*file_signature(path), *([["trim", trim.start_ns, trim.end_ns]] if trim else [])]
 
 
 class EpisodeCache:

@@ -16,11 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import Bag, pairing
+from tfp_core.bags.annotations import read_trim
 from tfp_core.bags.definitions import full_type
 from tfp_core.bags.pictures import Viewer
 from tfp_core.bags.quality import TakeReport, judge_recording
 from tfp_core.bags.streams import resolve_streams
 from tfp_core.bags.tracks import Track, Tracks, read_tracks
+from tfp_core.bags.trimming import trim_tracks
 from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import prepare_image
@@ -91,10 +93,12 @@ def _align(
     bag: Bag, config: TaskConfig, on_picture: Callable[[str, Any, NDArray[np.uint8]], None]
 ) -> AlignedBag:
     streams = resolve_streams(bag, config)
+    trim = read_trim(bag.path)
     viewer = Viewer(streams)
     report = TakeReport(bag.path, bag.topics, bag.take)
     tracks = read_tracks(bag, streams, lambda c, m: on_picture(c, m, viewer.look(c, m)))
     try:
+        tracks = trim_tracks(tracks, trim)
         pairing.require_usable(tracks, streams)
         columns = pairing.joint_columns(streams.joints, tracks.states)
         paired = pairing.pair_tracks(tracks, config.observation.max_skew_s)

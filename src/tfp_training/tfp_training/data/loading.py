@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any, overload
 
 from tfp_core.bags import Bag, find_bags
-from tfp_core.bags.annotations import current_outcome, read_annotations
+from tfp_core.bags.annotations import DISCARDED, current_outcome, read_annotations
 from tfp_core.bags.streams import resolve_streams
 from tfp_core.bags.video import messages_with_pictures
 from tfp_core.config import TaskConfig
@@ -84,7 +84,10 @@ def check_include(include: Collection[str]) -> None:
 
 def refuse_unwanted(path: Path, include: Collection[str], status: TakeStatus) -> None:
     """Raise the reason if the take is of a kind that is left out unless included."""
-    outcome = current_outcome(status.outcome, read_annotations(path))
+    annotations = read_annotations(path)
+    if annotations and annotations.discarded:
+        raise TfpError(f"{DISCARDED} (`tfp review` brings it back)")
+    outcome = current_outcome(status.outcome, annotations)
     for kind, applies, reason in (
         ("incomplete", bool(status.damage), "; ".join(status.damage)),
         ("rollouts", status.source == "policy" and not status.corrected, "it is a policy rollout"),

@@ -11,9 +11,9 @@ import numpy as np
 from tfp_core.bags import TakeInfo
 from tfp_core.bags.annotations import current_outcome, read_annotations
 from tfp_core.bags.quality import TakeReport, judge_holds
+from tfp_core.bags.survey import compare_cameras, compare_holds
 from tfp_core.config import TaskConfig
 from tfp_training.data.episode import Episode
-from tfp_training.inspection.survey import compare_cameras, compare_holds
 
 _log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tfp_core.bags.quality import StreamReport, TakeReport
-from tfp_training.inspection.survey import Survey
+from tfp_core.bags.survey import Survey
 
 _NO_VALUE = "-"
 
@@ -73,12 +73,10 @@ def _holds(report: TakeReport) -> str:
 
 
 def _verdict(report: TakeReport) -> Text:
-    if report.redo:
-        return Text("redo", "bold red")
-    if report.problems:
-        return Text("check", "yellow")
-    is_take = {"camera", "state"} <= {stream.role for stream in report.streams}
-    return Text("ok", "green") if is_take else Text("readable, but lacks cameras or joints")
+    if report.verdict == "readable":
+        return Text("readable, but lacks cameras or joints")
+    styles = {"discarded": "dim", "redo": "bold red", "check": "yellow", "ok": "green"}
+    return Text(report.verdict, styles[report.verdict])
 
 
 def _print_problems(console: Console, report: TakeReport) -> None:
@@ -152,7 +150,7 @@ def print_survey(console: Console, survey: Survey) -> None:
         f"({spread.takes} from {spread.source})."
         for spread in survey.holds
     ]
-    redo = [name for name, report in zip(names, reports, strict=True) if report.redo]
+    redo = [name for name, report in zip(names, reports, strict=True) if report.verdict == "redo"]
     lines.append(f"Redo {len(redo)}: {', '.join(redo)}" if redo else "Nothing to redo.")
     for line in lines:
         console.print(plain(line), soft_wrap=True)

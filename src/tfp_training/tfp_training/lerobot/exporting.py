@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.bags import Bag, TakeInfo
-from tfp_core.bags.annotations import current_outcome, read_annotations
+from tfp_core.bags.annotations import MARKER, edited_take, read_annotations
 from tfp_core.bags.take import TAKE_FORMAT
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
@@ -55,6 +55,17 @@ def _rows(
     grid_ns = stamps_ns[0] + np.arange(count) * NS_PER_S // fps
     halfway_ns = stamps_ns[:-1] + np.diff(stamps_ns) // 2
     return np.searchsorted(halfway_ns, grid_ns), grid_ns
+
+
+def _with_edits(take: TakeInfo, path: Path) -> TakeInfo:
+    """Annotations do not travel, so marks become markers and give the same holds on import."""
+    annotations = read_annotations(path)
+    take = edited_take(take, annotations)
+    if annotations is None or len(annotations.events) < 2:
+        return take
+    events = [event for event in take.events if event.name != MARKER]
+    events += [mark.model_copy(update={"name": MARKER}) for mark in annotations.events]
+    return take.updated(events=sorted(events, key=lambda event: event.stamp_ns), quantities_s={})
 
 
 class _Exporter:
@@ -139,7 +150,7 @@ class _Exporter:
                 self.notes.append(f"Skipped {path}: {str(error).removeprefix(f'{path}: ')}")
                 return
             take = bag.take or TakeInfo.for_task(self._config, origin="unknown", source="imported")
-            take = take.updated(outcome=current_outcome(take.outcome, read_annotations(path)))
+            take = _with_edits(take, path)
             findings = (*aligned.warnings, *aligned.faults, *aligned.advice)
             self.notes += [f"{path}: {warning}" for warning in dict.fromkeys(findings)]
             self._write(path, take, aligned, spool)

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from tfp_core.bags import Bag
-from tfp_core.bags.annotations import read_annotations
+from tfp_core.bags.annotations import edited_take, read_annotations
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.sensing.intervals import interval_s
 from tfp_core.sensing.observation import Observation
@@ -92,9 +92,10 @@ def scripted_traces(checkpoint: Checkpoint, seed: int = 0) -> Iterator[Trace]:
 
 def _events_ns(path: Path) -> dict[str, int]:
     """The take's first of each name, and the marks of `tfp annotate` as mark_1, mark_2, ..."""
-    with Bag(path) as bag:
-        recorded = {e.name: e.stamp_ns for e in reversed(bag.take.events if bag.take else ())}
     marked = read_annotations(path)
+    with Bag(path) as bag:
+        events = edited_take(bag.take, marked).events if bag.take else ()
+    recorded = {event.name: event.stamp_ns for event in reversed(events)}
     marks_ns = sorted(event.stamp_ns for event in marked.events) if marked else []
     return recorded | {f"mark_{number}": at_ns for number, at_ns in enumerate(marks_ns, start=1)}
 

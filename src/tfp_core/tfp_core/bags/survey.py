@@ -43,7 +43,8 @@ class Survey:
         summary = {
             "outcomes": Counter(report.outcome for report in self.reports),
             "holds": [asdict(spread) for spread in self.holds],
-            "redo": [str(report.path) for report in self.reports if report.redo],
+            "redo": [str(report.path) for report in self.reports if report.verdict == "redo"],
+            "discarded": [str(report.path) for report in self.reports if report.discarded],
         }
         return {"bags": [_as_json(report) for report in self.reports], "summary": summary}
 
@@ -64,6 +65,7 @@ def _as_json(report: TakeReport) -> dict[str, Any]:
         "holds_from": report.holds.source or None,
         "redo": report.redo,
         "reasons": report.reasons,
+        "discarded": report.discarded,
     }
 
 
@@ -126,6 +128,15 @@ def compare_cameras(reports: Sequence[TakeReport], config: TaskConfig | None) ->
     return found
 
 
+def compare_takes(reports: Sequence[TakeReport], config: TaskConfig | None) -> list[HoldSpread]:
+    """Note in each report how it differs from the others. Discarded takes are nobody's peers."""
+    kept = [report for report in reports if not report.discarded]
+    _compare_rates(kept)
+    for text in compare_cameras(kept, config):
+        next(report for report in kept if report.camera_lags_s).advise(text)
+    return compare_holds(kept, config)
+
+
 def survey_bags(bags: Iterable[Path], config: TaskConfig | None = None) -> Survey:
     """Assess each bag. One that cannot be read is reported, unless that is true of all."""
     reports, errors = [], []
@@ -139,7 +150,4 @@ def survey_bags(bags: Iterable[Path], config: TaskConfig | None = None) -> Surve
         reports.append(report)
     if len(errors) == len(reports):
         raise TfpError("\n".join(errors))
-    _compare_rates(reports)
-    for text in compare_cameras(reports, config):
-        next(report for report in reports if report.camera_lags_s).advise(text)
-    return Survey(reports, compare_holds(reports, config))
+    return Survey(reports, compare_takes(reports, config))
