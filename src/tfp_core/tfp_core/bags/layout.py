@@ -13,6 +13,7 @@ from tfp_core.errors import TfpError
 from tfp_core.paths import expand_home
 
 METADATA = "metadata.yaml"
+SET_ASIDE = ".discarded"  # the folder to which the recorder moves a discarded take
 
 _ROSBAG2_FILE = re.compile(r"[^.].*\.(mcap|db3)(\.zstd)?")
 _ROS1_FILE = re.compile(r"[^.].*\.bag(\.active)?")
@@ -69,6 +70,13 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield path
 
 
+def bags_under(path: Path) -> list[Path]:
+    """The bags at or under one path that exists, of which there may be none."""
+    if path.name == METADATA:
+        path = path.parent
+    return list(_walk(path, set())) if path.is_dir() else [path]
+
+
 def find_bags(paths: Iterable[str | Path] | str | Path) -> list[Path]:
     """Every bag at or under `paths`, once, in natural order. Hidden folders are passed over."""
     bags: dict[Path, Path] = {}
@@ -76,9 +84,7 @@ def find_bags(paths: Iterable[str | Path] | str | Path) -> list[Path]:
         path = expand_home(given)
         if not path.exists():
             raise TfpError(f"{path}: does not exist. Give a bag, or a folder of bags.")
-        if path.name == METADATA:
-            path = path.parent
-        found = list(_walk(path, set())) if path.is_dir() else [path]
+        found = bags_under(path)
         if not found:
             raise TfpError(
                 f"{path}: holds no bags (rosbag2 folders, .mcap, .db3 or ROS 1 .bag files)."

@@ -6,6 +6,7 @@ chunk, and decompress to whatever size a chunk claims.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import struct
 import zlib
@@ -33,6 +34,8 @@ CUT_OFF = "is cut off (the recorder was killed or the copy is partial); read as 
 _RECORD = struct.Struct("<BQ")
 _MESSAGE = struct.Struct("<HIQQ")
 _FOOTER = struct.Struct("<BQQQI")
+_CHUNK_INDEX = struct.Struct("<QQQ")  # first and last log time, and offset
+_KEPT_CHUNKS = 4
 _UNREADABLE = (Damaged, McapError, struct.error, ValueError, OverflowError)
 
 
@@ -62,11 +65,14 @@ class McapFile(Storage):
         self._size = path.stat().st_size
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, tuple[str, str, str]] = {}  # topic, type, encoding
+        self._chunks: list[tuple[int, ...]] = []
+        self._recent: dict[int, list[BagMessage]] = {}  # by the chunk's offset
         try:
             counted = self._read_summary()
         except _UNREADABLE:
             counted = False
         if not counted:
+            self._chunks.clear()
             self.count_by_reading()
 
     def _read_summary(self) -> bool:
@@ -82,6 +88,8 @@ class McapFile(Storage):
             for opcode, body in _records(file, footer_at, self.path):
                 if opcode == Opcode.STATISTICS:
                     statistics = Statistics.read(_fields(body))
+                elif opcode == Opcode.CHUNK_INDEX:
+                    self._chunks.append(_CHUNK_INDEX.unpack_from(body))
                 elif opcode == Opcode.METADATA_INDEX:
                     metadata.append(MetadataIndex.read(_fields(body)).offset)
                 else:
@@ -138,6 +146,30 @@ class McapFile(Storage):
             else:
                 yield opcode, body
         raise Damaged(CUT_OFF)
+
+    def _read_chunk(self, offset: int) -> Iterator[BagMessage]:
+        with self.path.open("rb") as file, contextlib.suppress(*_UNREADABLE):
+            file.seek(min(offset, self._size))
+            _, chunk = next(_records(file, self._size, self.path), (0, b""))
+            for opcode, body in self._unchunk(chunk):
+                if opcode == Opcode.MESSAGE:
+                    channel_id, _, log_time_ns, _ = _MESSAGE.unpack_from(body)
+                    if channel_id in self._channels:
+                        topic, kind, encoding = self._channels[channel_id]
+                        yield BagMessage(topic, kind, log_time_ns, body[_MESSAGE.size :], encoding)
+
+    def messages_at(self, topic: str, log_time_ns: int) -> list[BagMessage] | None:
+        if not self._chunks:
+            return None
+        found = []
+        for first_ns, last_ns, offset in self._chunks:
+            if first_ns <= log_time_ns <= last_ns:
+                chunk = self._recent.pop(offset, None) or list(self._read_chunk(offset))
+                self._recent[offset] = chunk
+                if len(self._recent) > _KEPT_CHUNKS:
+                    del self._recent[next(iter(self._recent))]
+                found += [m for m in chunk if m.log_time_ns == log_time_ns and m.topic == topic]
+        return found
 
     def messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
         with self.path.open("rb") as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -164,6 +165,16 @@ class Bag:
             if (wanted is None or name in wanted) and counts[name] != info.count:
                 self._damage.append(f"{name}: {counts[name]} of {info.count} messages can be read")
                 info.count = counts[name]
+
+    def messages_at(self, topic: str, log_time_ns: int) -> list[BagMessage] | None:
+        """A topic's messages of one log time, found by index. None if a file has no index."""
+        found = []
+        for storage in self._storages:
+            if (messages := storage.messages_at(topic, log_time_ns)) is None:
+                return None
+            with contextlib.suppress(Damaged):
+                found += [self._as_plain_cdr(message, storage.path) for message in messages]
+        return found
 
     @staticmethod
     def _as_plain_cdr(message: BagMessage, path: Path) -> BagMessage:

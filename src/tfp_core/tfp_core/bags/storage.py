@@ -62,6 +62,10 @@ class Storage(abc.ABC):
         for message in self.messages(None):
             self.topics[message.topic].count += 1
 
+    def messages_at(self, topic: str, log_time_ns: int) -> list[BagMessage] | None:
+        """Those logged at one time. None if the file has no index that finds them."""
+        return None
+
     @abc.abstractmethod
     def messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
         """In the order written. Skips what is damaged, and notes it."""
