@@ -33,10 +33,11 @@ ros2_control:
   controllers: [{positions: /hand/commands, joints: [finger]}]
 home_rad: [0, 0.1, 0, 0.1, 0, 0.1, 0]
 """
-# The machine that runs the tests may stall for longer than a robot's ever should.
+# The machine that runs the tests may stall for longer than a robot's ever should, and a policy
+# that has trained for seconds does not start exactly where the arm is.
 PATIENT_GUARDS = """\
 guards: {feedback_timeout_s: 10, teleop_timeout_s: 10, max_chunk_age_s: 10, tracking_grace_s: 5,
-         chunk_timeout_s: 60, home_speed_rad_s: 1, home_lift_m: 0}
+         chunk_timeout_s: 60, max_start_gap_rad: 1, home_speed_rad_s: 1, home_lift_m: 0}
 """
 TASK = """\
 name: wave
@@ -45,9 +46,9 @@ robot: {joints: [%s]}
 cameras: [{name: front, topic: camera/image_raw, size: [32, 32]}]
 model:
   relative_actions: true
-  backbone: {conv_channels: [4], width: 16, blocks: 1, heads: 1, feedforward: 16}
+  backbone: {conv_channels: [4], width: 16, blocks: 1, heads: 1, feedforward: 16, temperature: 0}
   memory: {channels: 4}
-training: {steps: 3, episodes_per_step: 1, queries_per_episode: 4}
+training: {steps: 30, warmup_steps: 1, ema_decay: 0.5, episodes_per_step: 1, queries_per_episode: 4}
 """
 ON_THE_ROBOT = ("robot:=real", "rig:=rig.yaml")
 
