@@ -63,6 +63,9 @@ def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypat
         ("robot", {"robot": "real"}, "rig"),
         ("robot", {"robot": "real", "rig": RIG, "speed": "2"}, "belongs to the simulator"),
         ("object_swapping", {}, "tfp run record task:=object_swapping"),
+        ("record", {"console_port": "8080"}, "Add console:=browser"),
+        ("robot", {"console": "browser", "console_port": "70000"}, "console_port"),
+        ("tea_steeping", {"console": "browser", "reference": "nowhere"}, "does not exist"),
         ("replay", {}, "bag: Field required"),
     ],
 )
@@ -95,6 +98,17 @@ def test_a_real_robot_needs_no_task_and_then_starts_every_camera(so101_rig):
     graph = plan("robot", so101_rig(cameras={"top": {"kind": "usb", "device": "/dev/video0"}}))
     assert graph.nodes[1].parameters["topic"] == "camera/top/image_raw"
     assert not graph.isolated
+
+
+def test_a_page_is_served_on_loopback_and_trials_wait_for_it(so101_rig):
+    rig = so101_rig(cameras={"top": {"kind": "external"}})
+    for name, given in (("record", {}), ("tea_steeping", {}), ("robot", {}), ("robot", rig)):
+        nodes = {node.name: node for node in plan(name, {**given, "console": "browser"}).nodes}
+        assert nodes["console"].parameters["console_host"] == "127.0.0.1"
+    assert nodes["console"].parameters["cameras"] == ["top"]
+    for given, autostart in (({}, False), ({"autostart": "true"}, True)):
+        manager = plan("tea_steeping", {"console": "browser", **given}).nodes[-1]
+        assert manager.parameters["autostart"] is autostart
 
 
 def test_only_the_driver_reads_a_robots_own_joint_states(so101_rig):

@@ -45,16 +45,17 @@ def record_two_takes(terminal):
         terminal.do(ENTER, rf"(?s)REC take 000{number}.*Steep the tea")
         dip(terminal)
         # The dip is no steeping, which the verdict says; the operator's word still counts.
+        terminal.do(ENTER, "has not seen the task finished")
         terminal.do(ENTER, rf"tea_steeping_000{number}: REDO: it has 0 holds")
-    terminal.do(BACKSPACE, r"(?s)1 of 50 takes.*Discarded tea_steeping_0002")
-    terminal.do("z", r"(?s)2 of 50 takes.*Brought back")
+    terminal.do(BACKSPACE, r"(?s)0 of 50 takes, 1 to redo.*Discarded tea_steeping_0002")
+    terminal.do("z", r"(?s)0 of 50 takes, 2 to redo.*Brought back")
     terminal.do("v", "(?s)static 160x120.*▀▀▀")
     terminal.do("v", "(?s)static input.*take 0001: .*▀▀▀")
 
     os.write(terminal.device, b"".join(b"[WARN] another node says %d\n" % n for n in range(40)))
     terminal.do(" ", "Arm locked")
     lines = terminal.text.splitlines()
-    assert "2 of 50 takes" in lines[0] and "another node" not in "".join(lines[:-3])
+    assert "0 of 50 takes" in lines[0] and "another node" not in "".join(lines[:-3])
     assert "another node says 39" in "".join(lines[-3:])
     terminal.do("e", "Holding: press a jog key")
 

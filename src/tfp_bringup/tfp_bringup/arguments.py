@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tfp_console.parameters import SessionSettings
+from tfp_console.parameters import PageSettings, SessionSettings
 from tfp_core.config import Section
 from tfp_recorder.parameters import StorageSettings, TeleopSettings
 from tfp_ros.inference import InferenceSettings
@@ -40,7 +40,7 @@ class RobotChoice(Section):
         return self.robot == "sim"
 
 
-class RobotArguments(RobotChoice, SimulatorSettings):
+class RobotArguments(PageSettings, RobotChoice, SimulatorSettings):
     """robot.launch.py: the arm and cameras alone."""
 
     task: str = Field(
@@ -55,7 +55,9 @@ class _RecordSettings(RobotChoice):
     )
 
 
-class RecordArguments(StorageSettings, TeleopSettings, SessionSettings, _RecordSettings):
+class RecordArguments(
+    PageSettings, StorageSettings, TeleopSettings, SessionSettings, _RecordSettings
+):
     """record.launch.py: the robot, teleoperation, the recorder and the console."""
 
 
@@ -67,7 +69,9 @@ class TaskArguments(TeleopSettings, RobotArguments, InferenceSettings):
     compare: str = Field("", description="A second checkpoint, to take turns with the first.")
     episodes: int = Field(1, ge=1, description="Trials per checkpoint.")
     autostart: bool | None = Field(
-        None, description="Start without a key press. Default: true in simulation. Never on an arm."
+        None,
+        description="Start without a key press. Default: in simulation, unless the console is in "
+        "a browser. Never on an arm.",
     )
     seed: int = Field(1_000_000, ge=0, description="The first simulated scene.")
     instruction: str = Field("", description="The task in words. Default: the checkpoint's own.")

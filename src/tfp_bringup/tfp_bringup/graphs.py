@@ -19,13 +19,15 @@ from tfp_bringup.arguments import (
     TaskArguments,
 )
 from tfp_bringup.planned import PACKAGE, POLICY_PACKAGE, Graph
-from tfp_console.parameters import SessionSettings
+from tfp_console.parameters import PageSettings, SessionSettings
 from tfp_core.bags import find_bags
 from tfp_core.config import TaskConfig, load_config, validate
 from tfp_core.errors import TfpError, suggest
 from tfp_core.paths import expand_home
 from tfp_core.plugins import SCENES
+from tfp_core.web import require_nicegui
 from tfp_driver.bringup import robot_nodes, state_remappings
+from tfp_driver.rig import rig_for
 from tfp_recorder.parameters import RecorderParameters, StorageSettings, TeleopSettings
 from tfp_recorder.teleop.calibration import load_calibration
 from tfp_ros.domains import refuse_sim_domain, sim_domain_id
@@ -98,6 +100,21 @@ def _teleop(arguments: TeleopSettings, config: TaskConfig, **more: Any) -> NodeS
     return NodeSpec("tfp_recorder", "teleop", "teleop", parameters, renamed)
 
 
+def _console(arguments: PageSettings, simulated: bool, **parameters: Any) -> list[NodeSpec]:
+    """Only `record` has a console without a page. Elsewhere the manager has the terminal."""
+    page = _subset(arguments, PageSettings)
+    if arguments.console == "browser":
+        require_nicegui()
+    elif given := arguments.model_fields_set & {"console_host", "console_port"}:
+        raise TfpError(f"{min(given)}:= belongs to the page. Add console:=browser.")
+    elif parameters["mode"] != "record":
+        return []
+    if arguments.reference:
+        find_bags([arguments.reference])
+    parameters |= {**page, "simulated": simulated, "use_sim_time": simulated}
+    return [NodeSpec("tfp_console", "console", "console", parameters)]
+
+
 def _manager(**parameters: Any) -> NodeSpec:
     return NodeSpec(PACKAGE, "episode_manager", "episode_manager", parameters)
 
@@ -126,10 +143,17 @@ def _task_nodes(arguments: TaskArguments, task: str, config: TaskConfig) -> list
     operated = arguments.teleop != "none"
     if operated:
         nodes.append(_teleop(arguments, config, takes_over=True, use_sim_time=simulated))
+    has_page = arguments.console == "browser"
+    nodes += _console(
+        arguments, simulated, mode="trials", task=task, output=output, checkpoint=first
+    )
+    # Or the trials would be over before anyone had opened the page.
+    autostart = not has_page if arguments.autostart is None else arguments.autostart
     manager = _manager(
         teleop=arguments.teleop,
         simulated=simulated,
-        autostart=simulated and arguments.autostart is not False,
+        page=has_page,
+        autostart=simulated and autostart,
         checkpoints=checkpoints,
         actions=actions,
         output=output,
@@ -147,16 +171,18 @@ def _record_nodes(arguments: RecordArguments, config: TaskConfig) -> list[NodeSp
     takes = {"task": arguments.task, "output": output}
     clock = {"use_sim_time": simulated}
     teleop = _teleop(arguments, config, **clock)
-    console = {**_subset(arguments, SessionSettings), **takes, **clock, "simulated": simulated}
+    session = {**_subset(arguments, SessionSettings), **takes}
     return [
         *robot_nodes(config, arguments.robot, arguments.rig, simulator if simulated else {}),
         _recorder(simulated, source="teleop", **takes, **_subset(arguments, StorageSettings)),
         teleop,
-        NodeSpec("tfp_console", "console", "console", console),
+        *_console(arguments, simulated, mode="record", **session),
     ]
 
 
-def _robot_graph(name: str, arguments: RobotChoice, namespace: str) -> list[NodeSpec]:
+def _robot_graph(
+    name: str, arguments: RobotArguments | RecordArguments, namespace: str
+) -> list[NodeSpec]:
     """The nodes of any launch that has a driver."""
     config: TaskConfig | None
     if isinstance(arguments, TaskArguments):
@@ -169,7 +195,10 @@ def _robot_graph(name: str, arguments: RobotChoice, namespace: str) -> list[Node
     else:
         task = arguments.task or ("" if arguments.robot == "real" else "tea_steeping")
         config = load_config(task) if task else None
-        nodes = [*_robot(arguments, config), _manager(simulated=arguments.simulated, episodes=0)]
+        nodes = _robot(arguments, config)
+        cameras = [] if task else list(rig_for(arguments.robot, arguments.rig).cameras)
+        nodes += _console(arguments, arguments.simulated, mode="robot", task=task, cameras=cameras)
+        nodes.append(_manager(simulated=arguments.simulated, episodes=0))
     # Where the robot itself publishes `joint_states`, the others must read the driver's own.
     states = state_remappings(config, arguments.robot, arguments.rig, namespace)
     return [

@@ -45,6 +45,7 @@ class ManagerParameters(Section):
     output: str = Field("outputs", description="Folder for the results and the animation.")
     record: bool = Field(True, description="Have the recorder keep each trial.")
     teleop: str = Field("none", description="The device for take-overs, to which keys then go.")
+    page: bool = Field(False, description="The console has a page, which outlasts the trials.")
     timeout_s: Annotated[float, Within(0.1, 900, "seconds")] = Field(
         120.0, description="How long to wait for a node or its answer."
     )
@@ -62,6 +63,18 @@ class ManagerNode(Node):
         self._events = self.create_publisher(EpisodeEvent, "episode_events", qos.RELIABLE)
         self._policies = [ActionClient(self, RunEpisode, name) for name in settings.actions]
 
+    @property
+    def _attended(self) -> bool:
+        return self.settings.page and not self.settings.autostart
+
+    def _show_scores(self, controls: Controls) -> None:
+        settings = self.settings
+        controls.show(
+            done=len(self.results.trials),
+            total=settings.episodes * len(settings.checkpoints),
+            scores=self.results.scores(settings.checkpoints),
+        )
+
     def _trial(self, controls: Controls, referee: Referee, policy: int) -> Trial | None:
         settings = self.settings
         if settings.record:
@@ -70,6 +83,8 @@ class ManagerNode(Node):
         if device := _TAKING_OVER.get(settings.teleop):
             say(f"To correct the policy, take over with {device}, or with g.")
             controls.jogging = True
+        can_end = not settings.simulated or self._attended
+        controls.show(phase="running", choices={"enter": "End the trial"} if can_end else {})
         try:
             result = controls.run_episode(self._policies[policy], goal, referee.finished)
         except Refused:
@@ -78,6 +93,7 @@ class ManagerNode(Node):
             raise
         finally:
             controls.jogging = False
+            controls.show(phase="preparing", choices={})
         verdict = referee.judge(result)
         if verdict is None:
             if settings.record:
@@ -100,7 +116,7 @@ class ManagerNode(Node):
                 )
                 bag = saved.message.splitlines()[0]
             except Refused as refusal:  # the verdict stands without its recording
-                say(str(refusal))
+                controls.tell(str(refusal), "bad")
         verdict = verdict.with_takeovers(controls.takeovers.get(result.episode_id, 0))
         return Trial(settings.checkpoints[policy], result.episode_id, result.reason, verdict, bag)
 
@@ -108,10 +124,12 @@ class ManagerNode(Node):
         settings = self.settings
         policies = len(self._policies)
         referee: Referee = (
-            SimulatorReferee(controls, settings.seed, settings.autostart)
+            SimulatorReferee(controls, settings.seed, settings.autostart, self._attended)
             if settings.simulated
             else OperatorReferee(controls)
         )
+        self._show_scores(controls)
+        controls.show(title="Loading the policy", prompt="A large model takes minutes.")
         for client in self._policies:
             controls.wait(client.server_is_ready)  # a large model takes minutes to load
         if settings.teleop != "none":
@@ -125,21 +143,32 @@ class ManagerNode(Node):
             title = f"Trial {done + 1} of {total}"
             if policies > 1:
                 title += f", {settings.checkpoints[policy]}"
+            controls.show(title=title, prompt="Getting the arm and the scene ready.")
             referee.prepare(round_, title)
             try:
                 trial = self._trial(controls, referee, policy)
             except Refused as refusal:
                 if settings.simulated:
                     raise
-                say(str(refusal))  # the operator can mend a camera and go on
+                controls.tell(str(refusal), "bad")  # the operator can mend a camera and go on
                 continue
             if trial is not None:
                 try:
                     self.results.add(trial)
                 except OSError as error:  # the verdict is kept, and written with the next
-                    say(f"Cannot write the results to {settings.output}: {error.strerror}.")
-                if total > 1:
-                    say(f"{title}. {trial.verdict}")
+                    text = f"Cannot write the results to {settings.output}: {error.strerror}."
+                    controls.tell(text, "bad")
+                self._show_scores(controls)
+                if total > 1 or settings.page:
+                    level = "good" if trial.verdict.success else "warning"
+                    controls.tell(f"{title}. {trial.verdict}", level)
+        if settings.page:
+            controls.ask(
+                "The trials are done. The page stays open until you press Enter.",
+                {"enter": "Quit"},
+                f"The results are in {self.results.path}. Review the trials before you quit.",
+                "finished",
+            )
 
     def report(self, with_animation: bool) -> None:
         trials = self.results.trials

@@ -12,15 +12,20 @@ import pytest
 from tfp_console.countdown import hold_progress
 from tfp_console.parameters import ConsoleParameters
 from tfp_console.pictures import VIEWS, load_earlier, make_tiles
+from tfp_console.readings import SceneVerdict
 from tfp_console.review import review
-from tfp_console.session import Notice, SceneVerdict, Session
-from tfp_console.state import ConsoleState, Snapshot
+from tfp_console.session import SAVE_QUESTION, Notice, Session
+from tfp_console.snapshot import Snapshot
+from tfp_console.state import ConsoleState
+from tfp_console.tally import Progress, Tally
 from tfp_console.terminal_view.screen import draw
 from tfp_core.bags import BagWriter, TakeInfo
+from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.definitions import IMAGE, JOINT_STATE
 from tfp_core.bags.encode import encode_image, encode_joint_state
 from tfp_core.config import load_config
 from tfp_ros.stream_report import StreamReport
+from tfp_ros.take_folder import TakeFolder
 
 CONFIG = load_config("tea_steeping")
 STATIC, WRIST = (camera.topic for camera in CONFIG.cameras)
@@ -63,6 +68,7 @@ class Graph:
 
 def test_each_simulated_take_has_a_new_scene():
     graph = Graph(first_seed=40)
+    graph.session.scene = SceneVerdict(True, True, "steeped")
     for seed in (40, 41):
         assert graph.do("take") == [
             "driver/enable False",
@@ -110,6 +116,51 @@ def test_the_simulator_s_failure_is_not_saved_as_a_success():
     graph.session.scene = SceneVerdict(True, False, "the immersion was too long")
     assert graph.do("take") == ["recorder/save_failure"]
     assert "too long" in graph.notices[-1].text
+
+
+def test_an_unfinished_take_becomes_a_success_only_when_asked_twice_in_a_row():
+    graph = Graph(first_seed=0)
+    graph.do("take")
+    graph.session.scene = SceneVerdict(False, False, "")
+    assert graph.do("take") == [] and graph.session.question == SAVE_QUESTION
+    assert graph.do("cancel", "take") == [] and graph.session.question == SAVE_QUESTION
+    assert graph.do("take") == ["recorder/save"]
+    graph.do("take")
+    assert graph.do("take", "failure") == ["recorder/save_failure"]
+
+
+@pytest.mark.parametrize(
+    ("scene", "calls"),
+    [
+        (SceneVerdict(False, False, ""), []),
+        (SceneVerdict(True, False, "too long"), ["recorder/save_failure"]),
+    ],
+)
+def test_a_restored_take_is_judged_by_its_own_scene(scene, calls):
+    graph = Graph(first_seed=0)
+    graph.do("take")
+    graph.session.scene = scene
+    graph.do("discard")
+    graph.session.scene = SceneVerdict(True, True, "steeped, but after the take")
+    graph.do("undo")
+    graph.session.recorder_state = "unjudged"
+    assert graph.do("take") == calls
+
+
+def test_the_scene_s_events_start_and_end_the_countdown(tmp_path):
+    outputs = SimpleNamespace(call=None, mark=lambda: 5 * S)
+    state = ConsoleState(ConsoleParameters(output=str(tmp_path)), outputs, print)
+    state.act("marker", 0)
+
+    def hold(done=False, **events_ns):
+        state.hear_scene(SceneVerdict(done, False, "", events_ns, [("wet", "dry")]))
+        return state.snapshot(0, 12 * S).hold
+
+    assert hold(other=9 * S) == (1, 7, 3, False)
+    assert hold(other=9 * S, wet=10 * S) == (1, 2, 3, False)
+    assert hold(wet=10 * S, dry=11 * S) == (1, 1, 3, True)
+    assert hold(done=True, wet=10 * S) is None
+    state.close()
 
 
 def test_a_real_arm_moves_only_on_a_key():
@@ -251,7 +302,7 @@ def test_the_input_view_shows_a_bumped_camera(tmp_path):
     (tmp_path / "tea_0001").mkdir()  # claimed by a recorder that was killed at once
     earlier = load_earlier([tmp_path / "tea_0001", write_take(tmp_path / "tea_0002")], CONFIG)
     frames = {STATIC: encode_image(1, table_picture(30)), WRIST: encode_image(1, table_picture())}
-    tiles = make_tiles("input", CONFIG, frames, earlier)
+    tiles = make_tiles("input", CONFIG.cameras, frames, earlier)
     assert [tile.label for tile in tiles] == [
         "static input 96x72",
         "take 0002: 5 px off",
@@ -263,12 +314,29 @@ def test_the_input_view_shows_a_bumped_camera(tmp_path):
 
 def test_the_verdict_says_good_or_why_to_redo(tmp_path):
     good = review(write_take(tmp_path / "good"), CONFIG)
-    assert good == Notice("good: GOOD (2.9 s, hold 3.00 s).", "good")
+    assert good == (True, Notice("good: GOOD (2.9 s, hold 3.00 s).", "good"))
     hurried = CONFIG.model_copy(update={"max_duration_s": 2})
-    assert "but a policy gets only 2 s" in review(tmp_path / "good", hurried).text
-    spoiled = review(write_take(tmp_path / "spoiled", wrist_frames=10), CONFIG)
+    assert "but a policy gets only 2 s" in review(tmp_path / "good", hurried).notice.text
+    spoiled = review(write_take(tmp_path / "spoiled", wrist_frames=10), CONFIG).notice
     assert "REDO" in spoiled.text and WRIST in spoiled.text
-    assert "could not be checked" in review(tmp_path / "gone", CONFIG).text
+    assert "could not be checked" in review(tmp_path / "gone", CONFIG).notice.text
+
+
+def test_progress_counts_usable_takes_and_follows_their_annotations(tmp_path):
+    takes = [tmp_path / f"tea_steeping_000{number}" for number in range(1, 5)]
+    write_take(takes[0])
+    write_take(takes[1], wrist_frames=10)
+    write_take(takes[2])
+    takes[3].mkdir()
+    tally = Tally(TakeFolder(tmp_path, CONFIG.name), CONFIG)
+    tally.recount(recording=takes[3])
+    assert tally.progress == Progress(unchecked=3)
+    for _ in takes:
+        tally.recount(None)
+    assert tally.progress == Progress(usable=2, unusable=2)
+    set_outcome(takes[0], "failure")
+    tally.recount(None)
+    assert tally.progress == Progress(usable=1, unusable=3)
 
 
 @pytest.mark.parametrize(("columns", "rows"), [(80, 20), (200, 50), (30, 60), (10, 3), (1, 1)])

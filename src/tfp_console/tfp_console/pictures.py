@@ -15,7 +15,7 @@ from tfp_core.bags import Bag
 from tfp_core.bags.definitions import COMPRESSED_IMAGE, IMAGE, decode_cdr_image
 from tfp_core.bags.streams import resolve_streams
 from tfp_core.bags.video import messages_with_pictures
-from tfp_core.config import TaskConfig
+from tfp_core.config import CameraConfig, TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.images import decode_image, prepare_image
 
@@ -27,10 +27,11 @@ _MIN_RESPONSE = 0.2
 
 
 class Earlier(NamedTuple):
-    """The network's input at the start of one take, by camera name."""
+    """The start of one take, by camera name: the network's input, and the whole frames."""
 
     take: str
     images: dict[str, Pixels]
+    frames: dict[str, Pixels]
 
 
 class Tile(NamedTuple):
@@ -42,18 +43,20 @@ def load_earlier(takes: Sequence[Path], config: TaskConfig) -> Earlier | None:
     """From the first take that has every camera: a drift shows best against the oldest."""
     for path in takes:
         images = {}
+        frames = {}
         try:
             with Bag(path) as bag:
                 topics = resolve_streams(bag, config, with_actions=False).cameras
                 for camera in config.cameras:
                     for message in messages_with_pictures(bag, [topics[camera.name]]):
                         rgb = decode_image(bag.decode(message), camera.bits)
+                        frames[camera.name] = rgb.copy()
                         images[camera.name] = prepare_image(rgb, camera)
                         break
         except (TfpError, OSError):
             continue
         if len(images) == len(config.cameras):
-            return Earlier(path.name, images)
+            return Earlier(path.name, images, frames)
     return None
 
 
@@ -65,15 +68,26 @@ def shift_px(now: Pixels, earlier: Pixels) -> float | None:
     return math.hypot(*shift) if response >= _MIN_RESPONSE else None
 
 
+def decode_frame(data: bytes, camera: CameraConfig) -> Pixels:
+    """A serialised image as RGB."""
+    kind = COMPRESSED_IMAGE if camera.compressed else IMAGE
+    return decode_image(decode_cdr_image(data, kind), camera.bits)
+
+
+def describe_shift(prepared: Pixels, earlier: Earlier, camera: CameraConfig) -> str:
+    shift = shift_px(prepared, earlier.images[camera.name])
+    moved = "differs" if shift is None else f"{shift:.0f} px off"
+    return f"take {earlier.take.rpartition('_')[2]}: {moved}"
+
+
 def make_tiles(
-    view: str, config: TaskConfig, frames: Mapping[str, bytes], earlier: Earlier | None
+    view: str, cameras: Sequence[CameraConfig], frames: Mapping[str, bytes], earlier: Earlier | None
 ) -> list[Tile]:
     """`frames` holds each topic's newest serialised image."""
     tiles = []
-    for camera in config.cameras if view != "none" else ():
+    for camera in cameras if view != "none" else ():
         try:
-            kind = COMPRESSED_IMAGE if camera.compressed else IMAGE
-            rgb = decode_image(decode_cdr_image(frames[camera.topic], kind), camera.bits)
+            rgb = decode_frame(frames[camera.topic], camera)
         except (KeyError, TfpError) as error:
             cause = "no picture yet" if isinstance(error, KeyError) else error
             tiles.append(Tile(f"{camera.name}: {cause}", None))
@@ -86,8 +100,6 @@ def make_tiles(
         if earlier is None:
             tiles.append(Tile("no earlier take", None))
         else:
-            shift = shift_px(prepared, earlier.images[camera.name])
-            moved = "differs" if shift is None else f"{shift:.0f} px off"
-            number = earlier.take.rpartition("_")[2]
-            tiles.append(Tile(f"take {number}: {moved}", earlier.images[camera.name]))
+            label = describe_shift(prepared, earlier, camera)
+            tiles.append(Tile(label, earlier.images[camera.name]))
     return tiles

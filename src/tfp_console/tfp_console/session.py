@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tfp_console.readings import SceneVerdict
+
 # A held key repeats. It counts once, or Enter would save a take and start the next.
 _REPEAT_S = 0.7
 # Nodes start together, and the simulator is the slowest.
 _SERVICE_TIMEOUT_S = 60.0
-_HOME_QUESTION = "Stand clear, then press h to home the arm."
+HOME_QUESTION = "Stand clear, then press h to home the arm."
+SAVE_QUESTION = "The simulator has not seen the task finished. Enter: success anyway. b: failure."
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,6 @@ class Call:
 class Notice(NamedTuple):
     text: str
     level: str = "info"  # or "good", "warning", "bad"
-
-
-class SceneVerdict(NamedTuple):
-    """The simulator's judgement of the current scene."""
-
-    done: bool
-    success: bool
-    text: str
 
 
 class _Refused(Exception):
@@ -74,6 +69,9 @@ class Session:
         self._future: Any = None
         self._deadline_s = math.inf
         self._stop_due = self._stopped = False
+        # What the simulator said of each take that was discarded while it ran.
+        self._discarded_scenes: dict[str, SceneVerdict | None] = {}
+        self._restored = ""
 
     @property
     def simulated(self) -> bool:
@@ -96,16 +94,19 @@ class Session:
         return repeat and action not in ("stop", "view")
 
     def act(self, action: str, now_s: float) -> None:
-        """Any action withdraws the question whether to home, unless it is the answer."""
-        asked = bool(self.question)
+        """Any action withdraws the question, and the action that raised it is the answer."""
+        asked = self.question
         self.question = ""
+        idle = self.recorder_state in ("", "idle")
         scripts: dict[str, Callable[[], Script]] = {
-            "take": self._start if self.recorder_state in ("", "idle") else self._save,
+            "take": self._start if idle else lambda: self._save(confirmed=asked == SAVE_QUESTION),
             "failure": lambda: self._save(failed=True),
             "discard": self._discard,
             "undo": self._undo,
             "enable": self._enable_by_key,
-            "home": lambda: self._home(asked),
+            "home": lambda: self._home(asked == HOME_QUESTION),
+            "take_over": lambda: self._ask("driver/take_over"),
+            "hand_back": lambda: self._ask("driver/hand_back"),
         }
         if action == "stop":
             self._stop_due = self._stopped = True
@@ -201,7 +202,7 @@ class Session:
         elif not self.has_home:
             raise _Refused("The rig gives this arm no home pose. Drive it to its start.")
         elif not asked:
-            self.question = _HOME_QUESTION
+            self.question = HOME_QUESTION
         else:
             yield from self._enable()
             yield from self._ask("driver/home")
@@ -218,31 +219,38 @@ class Session:
         self.recorder_state = "recording"
         self._say(Notice(f"Recording {name}."))
 
-    def _save(self, failed: bool = False) -> Script:
-        scene = self.scene if self.recorder_state == "recording" else None
+    def _save(self, failed: bool = False, confirmed: bool = False) -> Script:
+        recording = self.recorder_state == "recording"
+        scene = self.scene if recording else self._discarded_scenes.get(self._restored)
+        unfinished = self.simulated and not failed and not (scene and scene.done)
+        if unfinished and not confirmed:
+            self.question = SAVE_QUESTION
+            return
         overruled = not failed and scene is not None and scene.done and not scene.success
         failed |= overruled
         name = yield from self._ask_recorder("save_failure" if failed else "save")
         text = f"Saved {name} as a {'failure' if failed else 'success'}."
         if scene is not None and overruled:
             text += f" The simulator says: {scene.text}."
-        elif scene is not None and not scene.done and not failed:
+        elif unfinished:
             text += " The simulator had not seen the task finished."
         self._ended(Notice(text, "warning" if failed else "good"))
 
     def _discard(self) -> Script:
+        scene = self.scene if self.recorder_state == "recording" else None
         name = yield from self._ask_recorder("discard")
+        self._discarded_scenes.setdefault(name, scene)
         self._ended(Notice(f"Discarded {name}. z brings it back.", "warning"))
 
     def _undo(self) -> Script:
-        name = yield from self._ask_recorder("undo")
-        self._say(Notice(f"Brought back {name}."))
+        self._restored = yield from self._ask_recorder("undo")
+        self._say(Notice(f"Brought back {self._restored}."))
 
     def _ended(self, notice: Notice) -> None:
         self.recorder_state = "idle"
         self._say(notice)
         if self._home_between_takes and self.has_home and not self.simulated:
-            self.question = _HOME_QUESTION
+            self.question = HOME_QUESTION
 
 
 def _moves_the_arm(call: Call) -> bool:

@@ -18,6 +18,7 @@ from tfp_driver.simulation import FEEDBACK_TOPIC, TARGET_TOPIC, TRAJECTORY_TOPIC
 from tfp_driver.simulation.load import busy_cores
 from tfp_driver.simulation.pacing import Pacer
 from tfp_driver.simulation.parameters import SimulatorParameters
+from tfp_driver.simulation.views import Views
 from tfp_driver.simulation.world import STEP_S, World
 from tfp_msgs.msg import SimOutcome
 from tfp_msgs.srv import ResetSim
@@ -54,6 +55,7 @@ class SimulatorNode(Node):
             )
             for name, topic in zip(settings.cameras, settings.camera_topics, strict=True)
         }
+        self._views = Views(self, self._world.scene, settings.cameras)
         self.create_subscription(JointState, TARGET_TOPIC, self._on_targets, qos.RELIABLE)
         self.create_subscription(
             JointTrajectory, TRAJECTORY_TOPIC, self._on_trajectory, qos.RELIABLE
@@ -104,6 +106,7 @@ class SimulatorNode(Node):
         while self._frames and self._frames[0][0] <= world.now_ns:
             _, name, frame = self._frames.popleft()
             self._cameras[name].publish(frame)
+        self._views.publish(world.now_ns, time.monotonic())
         outcome = scene.outcome()
         # Once a second too, for the real-time factor.
         if outcome != self._outcome or (not outcome.done and world.now_ns % NS_PER_S == 0):
@@ -113,6 +116,11 @@ class SimulatorNode(Node):
         self._outcome = outcome
         world = self._world
         quantities = outcome.quantities
+        values = {
+            "real_time_factor": f"{self._pacer.real_time_factor:.3f}",
+            "lost": outcome.lost,
+            **{f"span.{name}": " ".join(ends) for name, ends in outcome.spans.items()},
+        }
         self._outcomes.publish(
             SimOutcome(
                 header=to_header(world.now_ns),
@@ -127,7 +135,7 @@ class SimulatorNode(Node):
                 ],
                 quantity_names=list(quantities),
                 quantities_s=[math.nan if q is None else float(q) for q in quantities.values()],
-                values=to_key_values({"real_time_factor": f"{self._pacer.real_time_factor:.3f}"}),
+                values=to_key_values(values),
             )
         )
 
@@ -161,6 +169,7 @@ class SimulatorNode(Node):
         return response
 
     def destroy_node(self) -> None:
+        self._views.close()
         self._world.scene.close()
         super().destroy_node()
 

@@ -94,8 +94,11 @@ class RecorderNode(Node):
     def _serve(self, name: str, done: str, action: Callable[[], Path]) -> None:
         def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             self._receive()  # what arrived before the request belongs to the take
-            lacking = self._lacking_commands() if name.startswith("save") else []
-            return self._answer(action, " ".join([done, *lacking]))
+            remarks = self._lacking_commands() if name.startswith("save") else []
+            unfinished = self._outcome and not (self._outcome.done and self._outcome.success)
+            if name == "save" and self._recorder.take and unfinished:
+                remarks.append("The simulator has not seen it succeed.")
+            return self._answer(action, " ".join([done, *remarks]))
 
         self.create_service(Trigger, f"recorder/{name}", serve)
 
@@ -207,6 +210,7 @@ class RecorderNode(Node):
             "take": take.writer.path if take else "",
             "duration_s": f"{to_s(now_ns - take.started_ns) if take else 0:.2f}",
             "last_take": recorder.last or "",
+            "discarded": recorder.discarded,
             "free_bytes": recorder.folder.free_bytes(),
             "problem": problem,
         }

@@ -184,6 +184,9 @@ class Inbox:
         )
         self._feeds[topic] = _Feed(self._node, topic, message_type, qos, count_losses)
 
+    def remove(self, topic: str) -> None:
+        self._feeds.pop(topic).close()
+
     def drain(self, topics: Iterable[str] | None = None) -> list[Arrival]:
         """Everything that has arrived, or only on `topics`, oldest first."""
         arrivals = [

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
-from tfp_msgs.msg import ArmStatus
+from tfp_msgs.msg import ArmStatus, SimOutcome
 from tfp_ros.convert import to_key_values
 from tfp_ros.stream_report import StreamReport
 
@@ -19,12 +19,17 @@ TELEOP_BUTTONS = "teleop/buttons"
 _WARNING = "warning."
 
 
+def sim_view_topic(camera: str) -> str:
+    """A larger rendering of a simulated camera, for people, made only while someone subscribes."""
+    return f"sim/view/{camera.replace('-', '_')}"
+
+
 def to_status(name: str, message: str, values: Mapping[str, object], ok: bool) -> DiagnosticStatus:
     level = DiagnosticStatus.OK if ok else DiagnosticStatus.WARN
     return DiagnosticStatus(level=level, name=name, message=message, values=to_key_values(values))
 
 
-def values_of(status: DiagnosticStatus | ArmStatus) -> dict[str, str]:
+def values_of(status: DiagnosticStatus | ArmStatus | SimOutcome) -> dict[str, str]:
     return {pair.key: pair.value for pair in status.values}
 
 

@@ -97,7 +97,8 @@ def _free(gl: Any, context: mujoco.MjrContext, thread: int) -> None:
 class Renderer:
     """Draws one model's cameras. Use it from the thread that made it."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
+    def __init__(self, model: mujoco.MjModel, size: tuple[int, int] | None = None) -> None:
+        """`size` replaces the width and height that the model asks for."""
         self._model = model
         self._gl = _gl_context()
         self._gl.make_current()
@@ -105,6 +106,8 @@ class Renderer:
             self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         except mujoco.FatalError as error:
             raise _no_renderer(error) from error
+        if size is not None:
+            mujoco.mjr_resizeOffscreen(*size, self._context)
         self._free = weakref.finalize(self, _free, self._gl, self._context, threading.get_ident())
         self._free.atexit = False  # by then the display may be gone
         self._viewport = mujoco.MjrRect(0, 0, self._context.offWidth, self._context.offHeight)

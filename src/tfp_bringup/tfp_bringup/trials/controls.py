@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
+from collections.abc import Mapping
+from typing import Any
 
 from rclpy.node import Node
 from std_msgs.msg import String
@@ -16,15 +17,17 @@ from tfp_ros import qos
 from tfp_ros.keys import Keys
 from tfp_ros.process import Spinner, steady_timer
 from tfp_ros.status import TELEOP_BUTTONS, TELEOP_KEYS, control_of, values_of
+from tfp_ros.trial_status import TRIAL_KEYS, TRIAL_STATUS, Phase, TrialStatus
 
 STOP_KEY = "space"
 _KEY_PERIOD_S = 0.02
 # Longer than a terminal takes to begin repeating a held key.
 _KEYS_LET_GO_S = 0.75
+_LINES_SHOWN = 5
 
 
 class Controls(Caller):
-    """A caller with a stop key."""
+    """A caller with a stop key. The console's page shows what it asks, and sends keys too."""
 
     def __init__(self, node: Node, spinner: Spinner, timeout_s: float, keys: Keys) -> None:
         super().__init__(node, spinner, timeout_s)
@@ -37,6 +40,11 @@ class Controls(Caller):
         self.jogging = False  # keys go to teleoperation
         self._jogged_s = 0.0
         self._keys = keys
+        self._shown = TrialStatus()
+        self._page = node.create_publisher(String, TRIAL_STATUS, qos.LATCHED)
+        node.create_subscription(
+            String, TRIAL_KEYS, lambda key: self._press(key.data), qos.RELIABLE
+        )
         self._jog_keys = node.create_publisher(String, TELEOP_KEYS, qos.RELIABLE)
         node.create_subscription(String, TELEOP_BUTTONS, self._hear_button, qos.RELIABLE)
         self._stop = self.client("driver/stop")
@@ -91,12 +99,29 @@ class Controls(Caller):
             if self.jogging:
                 self._jog_keys.publish(String(data=key))
 
-    def ask(self, prompt: str, keys: Collection[str]) -> str:
-        """Wait for one of `keys`. Keys pressed before the question do not count."""
+    def show(self, **changes: Any) -> None:
+        """Change those fields of the `TrialStatus` that the page shows."""
+        self._shown = self._shown.model_copy(update=changes)
+        self._page.publish(String(data=self._shown.model_dump_json()))
+
+    def tell(self, text: str, level: str = "info") -> None:
+        """Say it in the terminal and on the page."""
+        say(text)
+        said = self._shown.said
+        number = said[-1][0] + 1 if said else 1
+        self.show(said=(*said, (number, level, text))[-_LINES_SHOWN:])
+
+    def ask(self, prompt: str, keys: Mapping[str, str], advice: str, phase: Phase = "ready") -> str:
+        """Wait for one of `keys`. Keys pressed before the question do not count.
+
+        The terminal gets `prompt`. The page gets `advice`, and a button with each key's label.
+        """
         self._read_keys()
         self.pressed.clear()
         say(prompt)
+        self.show(phase=phase, prompt=advice, choices=dict(keys))
         self.wait(lambda: any(key in keys for key in self.pressed))
+        self.show(phase="preparing", prompt="", choices={})
         return next(key for key in self.pressed if key in keys)
 
     def enable(self, enabled: bool = True) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Protocol
 
 from tfp_bringup.caller import Refused, say
@@ -17,6 +18,7 @@ from tfp_msgs.srv import ResetSim
 from tfp_ros import qos
 
 _ORDINARY_ENDS = (RunEpisode.Result.CANCELED, RunEpisode.Result.MAX_DURATION)
+_VERDICTS = {"s": "Success", "f": "Failure", "d": "Discard and repeat"}
 
 
 def _fault(result: RunEpisode.Result) -> str:
@@ -34,9 +36,15 @@ class Referee(Protocol):
 
 
 class SimulatorReferee:
-    """A new scene for every round, and the verdict of its geometry."""
+    """A new scene for every round, and the verdict of its geometry.
 
-    def __init__(self, controls: Controls, first_seed: int, autostart: bool) -> None:
+    If it is `attended`, the operator may end a trial early, and has the last word on it.
+    """
+
+    def __init__(
+        self, controls: Controls, first_seed: int, autostart: bool, attended: bool = False
+    ) -> None:
+        self._attended = attended
         self._controls = controls
         self._first_seed = first_seed
         self._autostart = autostart
@@ -67,21 +75,45 @@ class SimulatorReferee:
         self._reset(self._first_seed + round_)
         if not self._autostart:
             prompt = f"{title} is ready. Press Enter to run it, or send a goal to run_episode."
-            self._controls.ask(prompt, ["enter"])
+            advice = "The scene is set. The policy moves the arm as soon as you start."
+            self._controls.ask(prompt, {"enter": "Start the trial"}, advice)
             self._reset(self._first_seed + round_)  # the scene's time-out ran while we waited
+        controls.pressed.clear()
+
+    def _ended_by_operator(self) -> bool:
+        return self._attended and "enter" in self._controls.pressed
 
     def finished(self) -> bool:
         outcome = self._current()
-        return outcome is not None and outcome.done
+        return (outcome is not None and outcome.done) or self._ended_by_operator()
 
-    def judge(self, result: RunEpisode.Result) -> Verdict:
+    def judge(self, result: RunEpisode.Result) -> Verdict | None:
+        verdict = self._measure(result)
+        if not self._attended:
+            return verdict
+        advice = f"The simulator's verdict is this. {verdict}."
+        key = self._controls.ask(
+            f"{advice} Enter accepts it. Or: [s]uccess, [f]ailure, or [d]iscard and repeat?",
+            {"enter": "Accept", **_VERDICTS},
+            advice,
+            "verdict",
+        )
+        if key == "d":
+            return None
+        if key == "enter" or (key == "s") == verdict.success:
+            return verdict
+        reason = f"the operator overruled the simulator, which said: {verdict.reason}"
+        return replace(verdict, success=key == "s", reason=reason)
+
+    def _measure(self, result: RunEpisode.Result) -> Verdict:
+        unfinished = "ended by the operator" if self._ended_by_operator() else "out of time"
         self._controls.wait(self._current, "sim/outcome")
         outcome = self._current() or SimOutcome()
         measured = zip(outcome.quantity_names, outcome.quantities_s, strict=True)
         factor = {pair.key: pair.value for pair in outcome.values}.get("real_time_factor")
         return Verdict(
             success=outcome.done and outcome.success,
-            reason=outcome.reason if outcome.done else _fault(result) or "out of time",
+            reason=outcome.reason if outcome.done else _fault(result) or unfinished,
             quantities_s={name: None if math.isnan(value) else value for name, value in measured},
             seed=outcome.seed,
             real_time_factor=None if factor is None else float(factor),
@@ -142,7 +174,8 @@ class OperatorReferee:
             controls.ask(
                 f"{title}: empty the gripper if it could drop something, stand clear, "
                 "then press Enter to home the arm.",
-                ["enter"],
+                {"enter": "Home the arm"},
+                "Empty the gripper if it could drop something, and stand clear.",
             )
             self._home()
         else:
@@ -150,7 +183,8 @@ class OperatorReferee:
             controls.ask(
                 f"{title}: the rig has no home pose, so move the arm to where the takes began, "
                 "stand clear, then press Enter to enable it.",
-                ["enter"],
+                {"enter": "Enable the arm"},
+                "The rig has no home pose, so move the arm to where the takes began. Stand clear.",
             )
             self._enable()
             self._await_status()
@@ -162,10 +196,14 @@ class OperatorReferee:
             try:
                 self._go_to_start(title)
                 self._require_ready()
-                controls.ask("Set the scene up, then press Enter to start.", ["enter"])
+                controls.ask(
+                    "Set the scene up, then press Enter to start.",
+                    {"enter": "Start the trial"},
+                    "Set the scene up. The policy moves the arm as soon as you start.",
+                )
                 self._require_ready()
             except Refused as refusal:
-                say(str(refusal))
+                controls.tell(str(refusal), "bad")
             else:
                 controls.pressed.clear()
                 say("Running. Enter ends the trial; SPACE stops the arm.")
@@ -176,8 +214,11 @@ class OperatorReferee:
 
     def judge(self, result: RunEpisode.Result) -> Verdict | None:
         if fault := _fault(result):
-            say(f"The episode ended early: {fault}")
+            self._controls.tell(f"The episode ended early: {fault}", "warning")
         key = self._controls.ask(
-            "Verdict: [s]uccess, [f]ailure, or [d]iscard and repeat?", ["s", "f", "d"]
+            "Verdict: [s]uccess, [f]ailure, or [d]iscard and repeat?",
+            _VERDICTS,
+            "Your verdict counts in the checkpoint's score, and is kept with the trial.",
+            "verdict",
         )
         return None if key == "d" else Verdict(key == "s", "" if key == "s" else fault)

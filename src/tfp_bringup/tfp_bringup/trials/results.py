@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import tempfile
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tfp_core.atomic import replacing
 from tfp_core.errors import TfpError
+from tfp_ros.trial_status import Score
 from tfp_training.confidence import describe_rate, wilson_interval
 
 TRIALS_FORMAT = 1
@@ -112,6 +114,14 @@ class Results:
             successes, total = counts.get(trial.checkpoint, (0, 0))
             counts[trial.checkpoint] = (successes + trial.verdict.success, total + 1)
         return counts
+
+    def scores(self, checkpoints: Iterable[str]) -> tuple[Score, ...]:
+        """The running scores, also of a checkpoint that has had no trial yet."""
+        counts = dict.fromkeys(checkpoints, (0, 0)) | self._counts()
+        return tuple(
+            Score(checkpoint=name, successes=k, trials=n, interval=wilson_interval(k, n))
+            for name, (k, n) in counts.items()
+        )
 
     def summary(self) -> list[str]:
         lines = [f"{name}: {describe_rate(*count)}" for name, count in self._counts().items()]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tfp_console.countdown import HoldProgress
 from tfp_console.pictures import make_tiles
+from tfp_console.position import quantity, tool_mm
 from tfp_console.session import Notice
-from tfp_console.state import Snapshot
+from tfp_console.snapshot import Snapshot
 from tfp_console.terminal_view.tiles import draw_tiles
 from tfp_ros.stream_report import StreamReport
 
@@ -38,36 +38,30 @@ def _paint(notice: Notice, columns: int) -> str:
 
 def _title(state: Snapshot) -> Notice:
     recorder = state.recorder
-    recording = recorder.get("state") == "recording"
-    if recording:
+    if state.recording:
         number = Path(recorder["take"]).name.rpartition("_")[2]
         doing = f"● REC take {number}  {float(recorder['duration_s']):.1f} s"
     else:
         doing = "ready" if recorder else "no recorder yet"
     parts = [doing, f"{state.config.name} ({'sim' if state.simulated else 'REAL ARM'})"]
-    parts.append(f"{state.takes - recording} of {state.takes_wanted} takes")
+    usable, unusable, unchecked = state.progress
+    parts.append(f"{usable} of {state.takes_wanted} takes")
+    if unusable:
+        parts[-1] += f", {unusable} to redo"
+    if unchecked:
+        parts[-1] += f", {unchecked} to check"
     if recorder:
         parts.append(f"{int(recorder['free_bytes']) / 1e9:.1f} GB free")
-    return Notice(" " + " | ".join(parts), "recording" if recording else "title")
-
-
-def _quantity(teleop: Mapping[str, str], name: str) -> str:
-    """A joint's position for people, or nothing if teleoperation gives none."""
-    if f"{name}_m" in teleop:
-        return f"{1000 * float(teleop[f'{name}_m']):.0f} mm"
-    if f"{name}_rad" in teleop:
-        return f"{math.degrees(float(teleop[f'{name}_rad'])):.0f}°"
-    return ""
+    return Notice(" " + " | ".join(parts), "recording" if state.recording else "title")
 
 
 def _position(teleop: Mapping[str, str]) -> str:
     words = [teleop["selected"]] if "selected" in teleop else []
-    if joint := _quantity(teleop, "joint"):
+    if joint := quantity(teleop, "joint"):
         words.append(joint)
-    elif "tool_m" in teleop:
-        x, y, z = (round(1000 * float(value)) for value in teleop["tool_m"].split())
-        words.append(f"x {x} y {y} z {z}")
-    if grip := _quantity(teleop, "gripper"):
+    else:
+        words += [f"{axis} {mm}" for axis, mm in tool_mm(teleop).items()]
+    if grip := quantity(teleop, "gripper"):
         words.append(f"grip {grip}")
     return " ".join(words)
 
@@ -129,10 +123,10 @@ def _prompt(state: Snapshot, columns: int) -> Notice:
     scene = state.scene
     if state.waiting_for:
         return Notice(f"Waiting for {state.waiting_for}...", "warning")
-    if recorder_state == "unjudged":
-        return Notice("That take has no verdict: Enter for success, b for failure.", "warning")
     if state.question:
         return Notice(state.question, "warning")
+    if recorder_state == "unjudged":
+        return Notice("That take has no verdict: Enter for success, b for failure.", "warning")
     if scene is not None and scene.done:
         then = "Enter saves it." if recorder_state == "recording" else "Enter starts a take."
         verdict = "SUCCESS" if scene.success else "FAILURE"
@@ -140,7 +134,8 @@ def _prompt(state: Snapshot, columns: int) -> Notice:
     if state.hold is not None:
         return _hold(state.hold, state.config.hold_tolerance_s, columns)
     if recorder_state == "recording":
-        return Notice(f"{state.config.instruction} m starts the countdown.".strip())
+        advice = "" if scene and scene.spans else "m starts the countdown."
+        return Notice(f"{state.config.instruction} {advice}".strip())
     return Notice(f"Enter starts a take{' in a new scene' if state.simulated else ''}.")
 
 
@@ -164,7 +159,7 @@ def _keys(state: Snapshot) -> list[Notice]:
     teleop = state.teleop
     device = teleop.get("device", "keyboard")
     mode = teleop.get("mode", "tool")
-    has_gripper = bool(_quantity(teleop, "gripper"))
+    has_gripper = bool(quantity(teleop, "gripper"))
     general = ["e enable"]
     if state.simulated or state.has_home:
         general.append("h new scene" if state.simulated else "h home")
@@ -190,9 +185,11 @@ def draw(state: Snapshot, columns: int, rows: int) -> list[str]:
     """Exactly `rows` lines. On a small terminal the pictures go first, then the streams."""
     top = [_title(state), _arm(state), _prompt(state, columns), *_notices(state, columns)]
     keys = _keys(state)
+    if state.address:
+        keys.append(Notice(f"In a browser: {state.address}"))
     top += _streams(state.streams)[: max(rows - len(top) - len(keys), 0)]
     room = rows - len(top) - len(keys)
-    tiles = make_tiles(state.view, state.config, state.frames, state.earlier)
+    tiles = make_tiles(state.view, state.config.cameras, state.frames, state.earlier)
     pictures = draw_tiles(tiles, columns, room, together=2 if state.view == "input" else 1)
     lines = [_paint(notice, columns) for notice in top]
     lines += pictures + [""] * (room - len(pictures))

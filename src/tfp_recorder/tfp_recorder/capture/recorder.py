@@ -82,6 +82,11 @@ class Recorder:
         """`recording`, `idle`, or `unjudged` while a restored take has no verdict."""
         return "recording" if self.take else "unjudged" if self._unjudged else "idle"
 
+    @property
+    def discarded(self) -> int:
+        """How many takes `undo` can bring back."""
+        return len(self._discarded)
+
     def receive(self, arrivals: Iterable[Arrival]) -> None:
         for arrival in arrivals:
             if self._topics[arrival.topic].latched:

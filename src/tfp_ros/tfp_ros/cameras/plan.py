@@ -11,10 +11,15 @@ from tfp_ros.cameras.section import CameraSection
 from tfp_ros.spec import NodeSpec
 
 
+def plain_cameras(names: Collection[str]) -> tuple[CameraConfig, ...]:
+    """A rig's cameras as they publish when there is no task."""
+    plain = ({"name": name, "topic": f"camera/{name}/image_raw"} for name in names)
+    return tuple(validate(CameraConfig, camera, "A camera of the rig") for camera in plain)
+
+
 def _wanted(names: Collection[str], task: TaskConfig | None) -> Sequence[CameraConfig]:
     if task is None:
-        plain = ({"name": name, "topic": f"camera/{name}/image_raw"} for name in names)
-        return [validate(CameraConfig, camera, "A camera of the rig") for camera in plain]
+        return plain_cameras(names)
     for camera in task.cameras:
         if camera.name not in names:
             raise TfpError(
