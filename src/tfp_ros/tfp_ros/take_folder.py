@@ -8,10 +8,11 @@ import shutil
 from pathlib import Path
 
 from tfp_core.bags import claim_take_dir
+from tfp_core.bags.layout import SET_ASIDE
 from tfp_core.errors import TfpError
 from tfp_core.paths import expand_home
 
-DISCARDED = ".discarded"
+DISCARDED = SET_ASIDE
 
 
 class TakeFolder:

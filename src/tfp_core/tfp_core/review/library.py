@@ -76,7 +76,7 @@ class Library:
         self._problems: tuple[str, ...] = ()
         self._reading: dict[str, float] = {}  # since when
         self._wanted: dict[str, float] = {}  # when a page last showed it
-        self._pictures: dict[str, tuple[Recording, Pictures]] = {}
+        self._pictures: dict[str, tuple[object, Pictures]] = {}
         self._watched_until_s = 0.0
         self._published_s = 0.0
         self._lock = threading.RLock()
@@ -129,9 +129,9 @@ class Library:
             raise KeyError(id_)
         with self._lock:
             opened = self._pictures.pop(id_, None)
-            if opened is None or opened[0] is not entry.recording:
+            if opened is None or opened[0] != entry.found.signature:
                 pictures = Pictures(entry.found.path, entry.recording.cameras, self.config)
-                opened = entry.recording, pictures
+                opened = entry.found.signature, pictures
             self._pictures[id_] = opened
             if len(self._pictures) > _OPEN_TAKES:  # its files go once nobody reads them
                 del self._pictures[next(iter(self._pictures))]

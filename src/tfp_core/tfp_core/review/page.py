@@ -61,8 +61,8 @@ class _Panel:
         self._listing: Listing | None = None
         self._drawn: object = None
         self._saving = asyncio.Lock()  # keeps quick edits in their order
+        self._failure = look.box("review-failure tfp-row tfp-notice tone-bad").props("role=alert")
         with look.box("review-frame"), look.box("review"):
-            self._failure = look.box("review-wide tfp-row tfp-notice tone-bad").props("role=alert")
             self._notices = look.box("review-wide tfp-stack")
             self._list = _TakeList().on("look", self._look).on("choose", self._choose)
             with look.box("review-body") as self._body:
@@ -159,7 +159,6 @@ class _Panel:
             self._draw_notices(listing)
             self._listing = listing
         _set_props(self._list, selected=self._selected)
-        self._list.visible = bool(listing.entries)
         self._body.visible = entry is not None
         last_edit = self._library.history.last(entry.found.path) if entry else ""
         drawn = _shown(entry), self._editable(), last_edit
@@ -178,7 +177,7 @@ class _Panel:
                 look.placeholder("Looking for takes", where, waiting=True)
             elif not listing.entries:
                 advice = (
-                    "Record some with `tfp run record` or `tfp collect`, or review another folder."
+                    "Record some with “tfp run record” or “tfp collect”, or give another folder."
                     if self._alone
                     else "Record a take, or run a trial."
                 )
@@ -244,8 +243,8 @@ def _draw_instead(entry: Entry) -> None:
         advice = "It was not recorded, or its take was moved. Run trials with record:=true."
         look.placeholder("This trial has no recording", advice)
     elif entry.error:
-        advice = f"{entry.error.rstrip('.')}. If it cannot be mended, discard it."
-        look.placeholder("This take cannot be read", plain(advice), tone="bad")
+        advice = f"{wording.sentence(entry.error)} If it cannot be mended, discard it."
+        look.placeholder("This take cannot be read", advice, tone="bad")
     elif entry.recording is None:
         advice = "A long take needs a while the first time. You can look at others meanwhile."
         look.placeholder("Reading the take", advice, waiting=True)

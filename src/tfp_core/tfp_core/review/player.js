@@ -3,7 +3,7 @@
 const SPEEDS = [1, 2, 4, 0.25, 0.5];
 const STALE_S = 0.5;
 const EPSILON_S = 1e-6;
-const LABEL_SHARE = 0.14; // of the timeline's width, which an event's label needs
+const LABEL_SHARE = 0.16; // of the timeline's width, which an event's label needs
 
 // The index of the latest of `times` at or before `time`, or 0.
 function latest(times, time) {
@@ -33,6 +33,18 @@ function withPaths(joint) {
       })
       .join("");
   return { ...joint, statePath: path(joint.state), commandPath: path(joint.command) };
+}
+
+// A label runs up to the next event of its line, or turns to the left if there is more room.
+function withRoom(events, duration) {
+  const shares = events.map((event) => event.at / (duration || 1));
+  return events.map((event, index) => {
+    const after = (shares[index + 1] ?? 1) - shares[index];
+    const before = shares[index] - (shares[index - 1] ?? -LABEL_SHARE) - LABEL_SHARE;
+    const flipped = after < LABEL_SHARE && before > after;
+    const room = Math.min(flipped ? before : after, LABEL_SHARE);
+    return { ...event, flipped, room: room > LABEL_SHARE / 3 && `${100 * room}cqw` };
+  });
 }
 
 // One request at a time, so that a slow link skips frames instead of falling behind.
@@ -82,9 +94,11 @@ export default {
         {{ failed ? "The take could not be fetched. Reload the page." : "Opening the take…" }}
       </div>
       <template v-else>
-        <div v-if="take.cameras.length" class="review-pictures" :style="{ '--columns': columns, '--rows': Math.ceil(take.cameras.length / columns) }">
-          <Picture v-for="(camera, index) in take.cameras" :key="loaded + index" :camera="camera"
-                   :source="loaded + index + '/'" :time="time" :class="{ 'review-cut-picture': isCut }" />
+        <div v-if="take.cameras.length" :class="['review-pictures', { enlarged: isEnlarged }]" :style="grid">
+          <template v-for="(camera, index) in take.cameras" :key="loaded + index">
+            <Picture v-if="!isEnlarged || enlarged === index" :camera="camera" :source="loaded + index + '/'" :time="time"
+                     :class="{ 'review-cut-picture': isCut }" @click="enlarged = isEnlarged ? null : index" />
+          </template>
         </div>
         <div v-else class="tfp-notice tone-neutral">This bag has no stamped pictures, so only its joints are shown.</div>
         <div class="tfp-row review-transport">
@@ -98,11 +112,11 @@ export default {
           </div>
           <div class="tfp-row">
             <q-btn v-bind="plain" :disable="!editable" icon="flag" label="Mark" @click="edit('mark')" />
-            <q-btn v-bind="plain" :disable="!editable" label="Start here" title="Trim off what comes before" @click="edit('start')" />
-            <q-btn v-bind="plain" :disable="!editable" label="End here" title="Trim off what comes after" @click="edit('end')" />
+            <q-btn v-bind="plain" :disable="!editable" label="Trim start" title="Trim off what comes before this frame" @click="edit('start')" />
+            <q-btn v-bind="plain" :disable="!editable" label="Trim end" title="Trim off what comes after this frame" @click="edit('end')" />
           </div>
         </div>
-        <div class="review-lanes">
+        <div class="review-lanes" :style="{ '--label': labelWidth }">
           <div class="review-lane review-events">
             <span class="review-label">Frame <b>{{ frame }}</b></span>
             <div class="review-track">
@@ -149,6 +163,7 @@ export default {
     failed: false,
     time: 0,
     playing: false,
+    enlarged: null, // the camera that is shown alone
     speed: 1,
     plain: { outline: true, noCaps: true, noWrap: true, color: "dark", class: "tfp-button" },
   }),
@@ -159,9 +174,17 @@ export default {
     frame() {
       return latest(this.take.times, this.time);
     },
-    columns() {
+    grid() {
       const count = this.take.cameras.length;
-      return count === 4 ? 2 : Math.min(count, 3);
+      const columns = count === 4 ? 2 : Math.min(count, 3);
+      return { "--columns": columns, "--rows": Math.ceil(count / columns) };
+    },
+    isEnlarged() {
+      return this.enlarged !== null && this.enlarged < this.take.cameras.length;
+    },
+    labelWidth() {
+      const letters = Math.max(10, ...this.take.joints.map((joint) => joint.name.length));
+      return `${Math.min(80 + 7 * letters, 280)}px`;
     },
     isCut() {
       const [start, end] = this.overlay.kept ?? [0, Infinity];
@@ -171,16 +194,9 @@ export default {
     inControl() {
       return this.overlay.control.findLast((part) => part.span[0] <= this.time)?.who;
     },
-    // A label runs up to the next event. The last one turns to the left if it is near the end.
     events() {
-      const shares = this.overlay.events.map((event) => event.at / (this.duration || 1));
-      return this.overlay.events.map((event, index) => {
-        const after = (shares[index + 1] ?? 1) - shares[index];
-        const before = shares[index] - (shares[index - 1] ?? -LABEL_SHARE) - LABEL_SHARE;
-        const flipped = after < LABEL_SHARE / 2 && before > after;
-        const room = flipped ? before : after;
-        return { ...event, flipped, room: room > LABEL_SHARE / 3 && `${100 * Math.min(room, LABEL_SHARE)}cqw` };
-      });
+      const of = (kind) => this.overlay.events.filter((event) => event.kind === kind);
+      return [...withRoom(of("recorded"), this.duration), ...withRoom(of("mark"), this.duration)];
     },
     help() {
       const letters = { Space: "play", M: "mark", "I O": "trim" };
@@ -214,8 +230,10 @@ export default {
       return { left: this.share(start), right: `calc(100% - ${this.share(end)})` };
     },
     position(joint) {
-      const index = Math.round((this.time / (this.duration || 1)) * (joint.state.length - 1));
-      return joint.state[index]?.toFixed(3) ?? "–";
+      const place = (this.time / (this.duration || 1)) * (joint.state.length - 1);
+      const [before, after] = [Math.floor, Math.ceil].map((round) => joint.state[round(place)]);
+      if (before === null || after === null) return after?.toFixed(3) ?? "–";
+      return (before + (after - before) * (place % 1)).toFixed(3);
     },
     seek(time) {
       if (!this.take) return;

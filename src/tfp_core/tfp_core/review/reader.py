@@ -30,7 +30,7 @@ def _answer(request: Request) -> Recording | str:
     try:
         return read_recording(request)
     except (TfpError, OSError) as error:
-        return str(error).removeprefix(f"{request.path}: ")
+        return str(error).removeprefix(f"{request.path}: ").removeprefix(f"{request.path}/")
     except Exception as error:  # noqa: BLE001 (one strange bag must not end the review)
         _log.exception("%r cannot be read", request.path)
         return f"reading it failed ({error!r}). The terminal shows where"

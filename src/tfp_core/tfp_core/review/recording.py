@@ -30,7 +30,7 @@ from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns, to_s
 
 # Raise this whenever the same bag would give another recording, as it does if a check changes.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 _KEEP_S = 30 * 86400
 _STRAY_NS = to_ns(60)  # a stamp this far from the others is from before a clock was set
@@ -113,7 +113,7 @@ def _sampled(track: Track, name: str, grid_ns: NDArray[np.int64]) -> NDArray[np.
 
 def _plots(tracks: Tracks, stamps_ns: NDArray[np.int64]) -> tuple[list[str], NDArray[np.float32]]:
     span_ns = int(stamps_ns[-1] - stamps_ns[0]) if len(stamps_ns) else 0
-    points = min(span_ns // _PLOT_STEP_NS + 2, _MOST_POINTS)
+    points = min(max(span_ns // _PLOT_STEP_NS + 1, 2), _MOST_POINTS)
     grid_ns = stamps_ns[:1].sum() + np.linspace(0, span_ns, points).astype(np.int64)
     states = [track for track in tracks.states or tracks.actions if len(track)]
     counts = Counter(name for track in states for name in track.names)

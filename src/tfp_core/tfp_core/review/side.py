@@ -8,6 +8,7 @@ from typing import Any
 
 from nicegui import ui
 
+from tfp_core.bags.annotations import DISCARDED
 from tfp_core.bags.marks import Marks
 from tfp_core.bags.take import Outcome
 from tfp_core.config import TaskConfig
@@ -28,7 +29,7 @@ _MOST_LISTED = 100
 
 
 def _sentence(text: str, classes: str = "") -> None:
-    ui.label(plain(f"{text.rstrip('.')}.")).classes(f"review-sentence {classes}")
+    ui.label(wording.sentence(text)).classes(classes)
 
 
 class Side:
@@ -48,9 +49,8 @@ class Side:
         self._seek = seek
 
     def draw(self) -> None:
-        with look.box("tfp-stack"):
-            self._outcome()
-            self._checks()
+        self._outcome()
+        self._checks()
         if self._entry.is_playable:
             self._events()
         with look.card("About"), look.box("review-facts"):
@@ -95,9 +95,12 @@ class Side:
                 _sentence(
                     f"the task asks for {targets} ± {self._marks.tolerance_s:g} s", "tfp-muted"
                 )
-            for text in sorted(report.problems, key=lambda text: text not in report.reasons):
-                look.notice(plain(text), "bad" if text in report.reasons else "warn")
-            if not report.problems:
+            problems = [text for text in report.problems if text != DISCARDED]
+            for text in sorted(problems, key=lambda text: text not in report.reasons):
+                look.notice(wording.sentence(text), "bad" if text in report.reasons else "warn")
+            if report.verdict == "readable":
+                _sentence("it can be read, but training needs a camera and joints", "tfp-muted")
+            elif not problems:
                 _sentence("no problem was found", "tfp-muted")
 
     def _item(self, seconds: float, text: str, kind: str, action: str, edit: Edit) -> None:

@@ -1,4 +1,5 @@
 // The list of takes. It also tells the server, while the review is in sight, to keep it up to date.
+// It hides itself when empty, because NiceGUI drops the events of an element that the server hid.
 
 const WATCH_MS = 400;
 const REMEMBERED = "tfp-review-take";
@@ -10,8 +11,10 @@ const FILTERS = {
 
 export default {
   template: `
-    <nav class="tfp-card review-list" aria-label="Takes">
-      <div class="review-summary"><div v-for="line in summary">{{ line }}</div></div>
+    <nav v-show="rows.length" class="tfp-card review-list" aria-label="Takes">
+      <div class="review-summary">
+        <div v-for="[figure, remark] in summary"><b>{{ figure }}</b><div class="tfp-small tfp-muted">{{ remark }}</div></div>
+      </div>
       <div class="review-choice">
         <button v-for="name in filters" :aria-pressed="name === filter" @click="filter = name">
           {{ name }}

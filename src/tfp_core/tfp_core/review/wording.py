@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfp_core.confidence import describe_rate
+from tfp_core.confidence import wilson_interval
 from tfp_core.errors import printable
 from tfp_core.review.entry import Entry
 
@@ -23,6 +23,12 @@ class Verdict(NamedTuple):
 def plain(text: object) -> str:
     """Text that can be sent, and that hides nothing. A file's name need not be Unicode."""
     return printable(str(text).encode(errors="backslashreplace").decode())
+
+
+def sentence(text: str) -> str:
+    """With a full stop, and a capital unless it starts with a topic's or a file's name."""
+    starts_with_word = text.partition(" ")[0].rstrip(",").isalpha()
+    return plain(f"{text[0].upper() + text[1:] if starts_with_word else text}".rstrip(".") + ".")
 
 
 def count(number: int, noun: str) -> str:
@@ -71,7 +77,9 @@ def verdict(entry: Entry) -> Verdict:
     if report is None:
         return Verdict("checking", "neutral")
     if report.redo:
-        return Verdict("redo", "bad", report.reasons[0])
+        # A failure by timing comes before the hold that caused it.
+        by_marks = entry.annotations.outcome_by == "timing"
+        return Verdict("redo", "bad", report.reasons[-1 if by_marks else 0])
     if report.problems:
         return Verdict("check", "warn", report.problems[0])
     if report.verdict == "readable":
@@ -100,20 +108,29 @@ def _is_usable(entry: Entry) -> bool:
     return bool(report and not report.redo and roles >= {"camera", "state"})
 
 
-def summary(entries: Collection[Entry]) -> list[str]:
-    """How many takes are usable, and each checkpoint's score. Help is not a policy's success."""
+def summary(entries: Collection[Entry]) -> list[tuple[str, str]]:
+    """Figures with remarks: the usable takes, and each checkpoint's score without help."""
     kept = [e for e in entries if not (e.is_discarded or e.found.is_recording)]
     takes = [e for e in kept if not e.is_trial and (e.recording or e.error)]
-    lines = [f"{sum(map(_is_usable, takes))} of {count(len(takes), 'take')} usable"] * bool(takes)
     judged = [entry for entry in kept if entry.is_trial and entry.outcome != "unknown"]
     successes = Counter(e.checkpoint for e in judged if e.outcome == "success" and not e.takeovers)
+    lines = []
     for checkpoint, trials in Counter(entry.checkpoint for entry in judged).items():
-        lines.append(f"{checkpoint or 'Trials'}: {describe_rate(successes[checkpoint], trials)}")
+        low, high = wilson_interval(successes[checkpoint], trials)
+        score = f"{plain(checkpoint) or 'Trials'}: {successes[checkpoint]} of {trials}"
+        lines.append((score, f"95% interval {low:.0%} to {high:.0%}"))
+    if corrections := [entry for entry in kept if entry.has_bag and entry.takeovers]:
+        usable = sum(map(_is_usable, corrections))
+        lines.append((f"{usable} of {count(len(corrections), 'correction')} usable", ""))
+    remarks = []
     if discarded := sum(entry.is_discarded for entry in entries):
-        lines.append(f"{discarded} discarded and not counted")
+        remarks.append(f"{discarded} discarded and not counted")
     if checking := sum(entry.is_checking for entry in entries):
-        lines.append(f"Checking {checking} more…")
-    return [plain(line) for line in lines]
+        remarks.append(f"checking {checking} more…")
+    usable_takes = f"{sum(map(_is_usable, takes))} of {count(len(takes), 'take')} usable"
+    if takes or remarks:
+        lines.append((usable_takes if takes else "", ", ".join(remarks)))
+    return lines
 
 
 def facts(entry: Entry) -> list[tuple[str, str]]:
