@@ -46,9 +46,12 @@ def test_nothing_from_before_the_hand_back_moves_the_arm(desk):
     desk.run(0.05)
     desk.controller.hand_back(desk.now)
     assert not desk.controller.submit(stale, desk.now)
-    with pytest.raises(ChunkRefused, match="handed back"):
-        desk.teleoperate(desk.commands[-1] + NUDGE)
+    held = desk.commands[-1]
+    desk.teleoperate(held + NUDGE)
     desk.assert_holds()
+    assert desk.commands[-1] == pytest.approx(held)
+    with pytest.raises(ChunkRefused, match="handed back"):
+        desk.teleoperate(held + NUDGE)
 
 
 def test_neither_side_may_start_far_from_the_arm(desk):

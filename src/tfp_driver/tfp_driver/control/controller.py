@@ -321,7 +321,9 @@ class Controller:
         Without `take_over`, this interrupts a policy's episode for good.
         """
         follower = self._commandable(POLICY, TELEOP)
-        if self._handed_to == POLICY:  # Targets may have been on their way at the hand-back.
+        if self._handed_to == POLICY:
+            if now.ros_ns - self._handed_back_ns < to_ns(self.rig.guards.teleop_timeout_s):
+                return  # It was on its way at the hand-back.
             raise ChunkRefused("the arm was handed back; call driver/take_over")
         age_s = to_s(now.ros_ns - stamp_ns)
         if stamp_ns and abs(age_s) > self.rig.guards.max_chunk_age_s:
