@@ -16,3 +16,9 @@ def test_no_command_leaves_the_limits_or_the_box_or_leaps_in_a_seeded_ordeal():
 @pytest.mark.parametrize(("seed", "steps"), [(178, 200), (371, 650), (37, 850)])
 def test_a_fast_tool_does_not_dip_through_a_face_as_it_brakes(seed, steps):
     assert Ordeal(seed).run(steps)["past a face, m"] < 0
+
+
+def test_easing_in_past_a_face_does_not_excuse_a_step_through_it():
+    _, worst, broken = endure(1, seed=376)
+    assert broken == {}
+    assert worst["past a face, m"] < -1e-4

@@ -56,12 +56,12 @@ class Fence:
     def admits(self, state: State, before: State) -> bool:
         """Whether the command may go from `before` to `state`."""
         worst = self._worst(state).clearance
-        return worst >= SKIN or worst >= self._worst(before).clearance - _ROUNDING
+        return worst >= SKIN or worst >= self._to_keep(before) - _ROUNDING
 
     def slide(self, state: State, speeds: list[float], dt_s: float) -> State:
         """The step that is nearest to the one toward `speeds`, which was not admitted."""
         limiter = self._limiter
-        present = self._worst(state).clearance
+        present = self._to_keep(state)
         floor = min(present, SKIN / 2) - _ROUNDING
         levels = (SKIN, min(present, SKIN)) if present >= 0 else (present,)
         lead_s = dt_s / 2 + BOUND_EASE_S
@@ -93,14 +93,26 @@ class Fence:
         """Brake the joints `which`, and the others too unless they make no difference."""
         braked = self._limiter.brake(state, dt_s)
         positions, velocities = np.where(which, braked, unguarded).tolist()
-        loss = self._worst(braked).clearance - self._worst((positions, velocities)).clearance
+        loss = self._to_keep(braked) - self._worst((positions, velocities)).clearance
         return (positions, velocities) if loss <= _ROUNDING else braked
 
+    def _to_keep(self, state: State) -> float:
+        """The clearance that a step from `state` must not fall below.
+
+        Braking never visits the eased point, so that point being too near excuses nothing.
+        """
+        way = self._way(state)
+        braking = min(point.clearance for point in way if not point.coasting_s)
+        return max(min(way).clearance, min(braking, SKIN / 2))
+
     def _worst(self, state: State) -> _Point:
+        return min(self._way(state))
+
+    def _way(self, state: State) -> list[_Point]:
         """Joints stop one after another, so the way to rest is curved: look along it."""
         stop_s = self._limiter.stopping_s(state)
         if stop_s == 0:
-            return self._point(state, 0.0)
+            return [self._point(state, 0.0)]
         count = min(max(math.ceil(stop_s / _SAMPLE_S), 2), _MAX_SAMPLES)
         points = [self._point(state, stop_s * k / count) for k in range(count + 1)]
         if stop_s > _SAMPLE_S / 2 and min(points).clearance < _NEAR:
@@ -118,7 +130,7 @@ class Fence:
                 )
         # As at a joint's bound, easing in keeps the command from chattering.
         eased = [p + v * BOUND_EASE_S for p, v in zip(points[count].pose, state[1], strict=True)]
-        return min(*points, _Point(self.clearance(eased), eased, stop_s, BOUND_EASE_S))
+        return [*points, _Point(self.clearance(eased), eased, stop_s, BOUND_EASE_S)]
 
     def _point(self, state: State, braking_s: float) -> _Point:
         pose = self._limiter.brake(state, braking_s)[0]
