@@ -2,8 +2,8 @@
 
     python benchmarks/review_speed.py [--takes 200] [--minutes 10]
 
-The takes are made up: two 640x480 JPEG cameras at 30 Hz, and seven joints with their commands at
-100 Hz. Each figure is CPU time, of this process and its reader, so a busy machine changes it little.
+The takes are made up: two JPEG cameras at 30 Hz, and seven joints with their commands at
+100 Hz. Each figure is CPU time, of this process and its reader, so load changes it little.
 """
 
 from __future__ import annotations
@@ -32,12 +32,14 @@ START_NS = to_ns(1_700_000_000)
 TICK_HZ = 300
 
 
-def write_take(path: Path, seconds: float) -> None:
+def write_take(path: Path, seconds: float, width: int) -> None:
     config = load_config("tea_steeping")
     noise = np.random.default_rng(0).integers(0, 256, (120, 190, 3), np.uint8)
-    scene = cv2.resize(noise, (760, 480))
+    scene = cv2.resize(noise, (width + 120, width * 3 // 4))
     options = [cv2.IMWRITE_JPEG_QUALITY, 35]
-    jpegs = [cv2.imencode(".jpg", scene[:, x : x + 640], options)[1].tobytes() for x in range(120)]
+    jpegs = [
+        cv2.imencode(".jpg", scene[:, x : x + width], options)[1].tobytes() for x in range(120)
+    ]
     cameras = [camera.topic for camera in config.cameras]
     joints = [*config.robot.state_topics, *config.robot.action_topics]
     with BagWriter(path, TakeInfo.for_task(config, origin="real", source="teleop")) as writer:
@@ -73,7 +75,7 @@ def checked(library: Library) -> list[Entry]:
         entries = list(library.listing.entries.values())
         if entries and not any(entry.is_checking for entry in entries):
             return entries
-        time.sleep(0.02)
+        time.sleep(0.1)
 
 
 def measure(folder: Path) -> None:
@@ -103,16 +105,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         os.environ["TFP_CACHE_DIR"] = str(root / "cache")
-        write_take(first := root / "many" / "take_0", 10)
+        write_take(first := root / "many" / "take_0", 10, 160)
         for number in range(1, arguments.takes):
             (copy := first.with_name(f"take_{number}")).mkdir()
             for file in first.iterdir():
                 os.link(file, copy / file.name)
-        print(f"{arguments.takes} takes of 10 s")
+        print(f"{arguments.takes} takes of 10 s, 160x120")
         measure(first.parent)
-        write_take(root / "long", 60 * arguments.minutes)
+        write_take(root / "sharp", 10, 640)
+        print("One take of 10 s, 640x480")
+        measure(root / "sharp")
+        write_take(root / "long", 60 * arguments.minutes, 640)
         size = sum(file.stat().st_size for file in (root / "long").iterdir())
-        print(f"One take of {arguments.minutes:g} minutes, {size / 1e9:.1f} GB")
+        print(f"One take of {arguments.minutes:g} minutes, 640x480, {size / 1e9:.1f} GB")
         measure(root / "long")
 
 

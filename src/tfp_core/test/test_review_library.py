@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import shutil
+import threading
 import time
 
 import cv2
@@ -17,7 +18,9 @@ from tfp_core.bags.annotations import Trim, read_annotations, set_outcome
 from tfp_core.bags.survey import survey_bags
 from tfp_core.errors import TfpError
 from tfp_core.review import Library, edits, timeline, wording
+from tfp_core.review.discovery import take_id
 from tfp_core.review.reader import Reader
+from tfp_core.review.recording import read_recording
 
 
 def settled(library, condition=lambda entries: True):
@@ -172,6 +175,37 @@ def test_trials_are_scored_by_checkpoint_and_help_is_no_success(tmp_path, review
     scores = wording.summary(settled(library).values())
     assert [line[0] for line in scores[:2]] == ["a: 2 of 2", "b: 1 of 2"]
     assert (tmp_path / "t_3").is_dir()
+
+
+def test_trials_show_their_verdicts_and_the_chosen_one_opens_while_another_is_read(
+    tmp_path, review, monkeypatch
+):
+    def read(_, request):
+        if request.path.name == "a_long":
+            began.set()
+            assert finish.wait(120)
+        return read_recording(request)
+
+    began = threading.Event()
+    finish = threading.Event()
+    monkeypatch.setattr(Reader, "read", read)
+    monkeypatch.setattr("tfp_core.review.library._SLOW_READ_S", 0)
+    for name in ("a_long", "b_other", "c_chosen"):
+        write_take(tmp_path / name, messages(1), source="policy", outcome="failure", reason="wet")
+    library = review(tmp_path)
+    chosen = take_id(tmp_path / "c_chosen")
+    try:
+        while not began.wait(0.02):
+            library.watch()
+        entries = library.listing.entries
+        while not (entries[chosen].is_playable and all(e.take for e in entries.values())):
+            library.watch(chosen)
+            time.sleep(0.02)
+            entries = library.listing.entries
+    finally:
+        finish.set()
+    assert [entry.is_checking for entry in entries.values()] == [True, True, False]
+    assert {wording.verdict(entry) for entry in entries.values()} == {("failure", "bad", "wet")}
 
 
 def test_a_name_that_is_not_unicode_can_be_sent(tmp_path, review):

@@ -1,4 +1,4 @@
-"""What a folder holds at this moment, found without opening a bag."""
+"""What a folder holds at this moment, found without reading any bag's messages."""
 
 from __future__ import annotations
 
@@ -11,15 +11,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tfp_core.bags import mcap_file
+from tfp_core.bags import Bag, TakeInfo, mcap_file
 from tfp_core.bags.annotations import annotations_path
-from tfp_core.bags.layout import SET_ASIDE, bags_under, file_signature
+from tfp_core.bags.layout import METADATA, SET_ASIDE, bags_under, file_signature
 from tfp_core.bags.take import Stored, parse_stored
 from tfp_core.config import validate
 from tfp_core.errors import TfpError
 
 _TRIALS = "trials_*.json"
 _TRIALS_FORMAT = 1
+_OUR_WRITER = b"tfp "  # as the header of an MCAP file names it
+_HEADER_BYTES = 64
 _QUIET_S = 10.0  # an open file that has not grown for this long was left by a dead recorder
 
 
@@ -95,6 +97,19 @@ def _look_at(bag: Path, name: str, busy: Path | None) -> Found:
     return Found(
         take_id(bag), name, bag, signature, annotation_stamp(bag), is_recording, is_set_aside
     )
+
+
+def quick_description(found: Found) -> TakeInfo | None:
+    """What a take says of itself, if that needs only its index, as in a closed take of ours."""
+    files = [found.path / name for name, *_ in found.signature or () if name != METADATA]
+    with contextlib.suppress(TfpError, OSError):
+        if len(files) == 1 and files[0].suffix == ".mcap" and not _is_open(files[0]):
+            with files[0].open("rb") as stream:
+                is_ours = _OUR_WRITER in stream.read(_HEADER_BYTES)
+            if is_ours:
+                with Bag(found.path) as bag:
+                    return bag.take
+    return None
 
 
 def _read_trials(path: Path) -> Sequence[Trial]:

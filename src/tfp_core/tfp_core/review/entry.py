@@ -19,6 +19,7 @@ class Entry:
     recording: Recording | None = None  # kept while a new trim is being checked
     report: TakeReport | None = None  # as `tfp inspect` gives it, and None until it is up to date
     error: str = ""  # why its bag cannot be read
+    description: TakeInfo | None = None  # known long before the recording
 
     @property
     def id(self) -> str:
@@ -26,7 +27,7 @@ class Entry:
 
     @property
     def take(self) -> TakeInfo | None:
-        return self.recording.report.take if self.recording else None
+        return self.recording.report.take if self.recording else self.description
 
     @property
     def has_bag(self) -> bool:

@@ -15,7 +15,13 @@ from tfp_core.bags.survey import compare_takes
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.paths import expand_home
-from tfp_core.review.discovery import Found, annotation_stamp, find_takes, take_id
+from tfp_core.review.discovery import (
+    Found,
+    annotation_stamp,
+    find_takes,
+    quick_description,
+    take_id,
+)
 from tfp_core.review.edits import Edit
 from tfp_core.review.entry import Entry
 from tfp_core.review.history import History
@@ -175,7 +181,9 @@ class Library:
         entry = Entry(found, annotations, refusal)
         old = self._entries.get(found.id)
         if old and old.found.signature == found.signature and not found.is_recording:
-            entry = replace(entry, recording=old.recording, error=old.error)
+            entry = replace(
+                entry, recording=old.recording, error=old.error, description=old.description
+            )
         else:
             self._read_for.pop(found.id, None)
         self._store(entry)
@@ -193,7 +201,8 @@ class Library:
         self.listing = Listing({entry.id: entry for entry in entries}, self._problems, True)
         self._published_s = time.monotonic()
 
-    def _scan(self) -> None:
+    def _scan(self) -> list[Found]:
+        """Returns what is new or has changed."""
         busy = self._busy()
         takes, problems = find_takes(self.paths, Path(busy).resolve() if busy else None)
         with self._lock:
@@ -206,6 +215,19 @@ class Library:
             if changed or known or tuple(problems) != self._problems or not self.listing.is_scanned:
                 self._problems = tuple(problems)
                 self._publish()
+        return changed
+
+    def _describe(self, takes: Iterable[Found]) -> None:
+        """So that trials show their verdicts without waiting for their checks."""
+        described = [(found, take) for found in takes if (take := quick_description(found))]
+        with self._lock:
+            for found, take in described:
+                if (
+                    entry := self._entries.get(found.id)
+                ) and entry.found.signature == found.signature:
+                    self._entries[found.id] = replace(entry, description=take)
+            if described:
+                self._publish()
 
     def _keep_scanning(self) -> None:
         prune_cache()
@@ -214,8 +236,9 @@ class Library:
             pause_s = _POLL_S
             if time.monotonic() < self._watched_until_s:
                 began_s = time.thread_time()
-                self._scan()
+                changed = self._scan()
                 pause_s = max(_SCAN_PERIOD_S, (time.thread_time() - began_s) / _SCAN_SHARE)
+                self._describe(changed)
 
     def _claim(self, is_second: bool) -> Entry | None:
         """The take to read next, if this reader has any."""

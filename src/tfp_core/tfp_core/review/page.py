@@ -46,7 +46,14 @@ def _shown(entry: Entry | None) -> object:
         return None
     found = entry.found
     report = entry.report and (entry.report.problems, entry.report.reasons, entry.report.holds)
-    state = found.id, found.is_recording, found.trial, entry.recording is None, entry.error
+    state = (
+        found.id,
+        found.is_recording,
+        found.trial,
+        entry.recording is None,
+        entry.take,
+        entry.error,
+    )
     return state, entry.annotations, entry.refusal, report
 
 

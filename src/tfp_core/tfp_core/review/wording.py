@@ -119,7 +119,7 @@ def summary(entries: Collection[Entry]) -> list[tuple[str, str]]:
         low, high = wilson_interval(successes[checkpoint], trials)
         score = f"{plain(checkpoint) or 'Trials'}: {successes[checkpoint]} of {trials}"
         lines.append((score, f"95% interval {low:.0%} to {high:.0%}"))
-    if corrections := [entry for entry in kept if entry.has_bag and entry.takeovers]:
+    if corrections := [entry for entry in kept if entry.recording and entry.takeovers]:
         usable = sum(map(_is_usable, corrections))
         lines.append((f"{usable} of {count(len(corrections), 'correction')} usable", ""))
     remarks = []
