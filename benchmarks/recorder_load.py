@@ -47,6 +47,13 @@ def pictures(count: int = 30) -> list[np.ndarray]:
     return [picture.clip(0, 255).astype(np.uint8) for picture in noisy]
 
 
+def with_time_code(picture: np.ndarray, stamp_ns: int) -> np.ndarray:
+    """The stamp's low 20 bits in milliseconds, as bars along the top, for console_load.py."""
+    bits = (stamp_ns // 1_000_000 >> np.arange(20)) & 1
+    picture[:16] = np.repeat(255 * bits, 32)[:, None]
+    return picture
+
+
 def publish(topics: list[str], rate_hz: float, stop: Any, results: Any) -> None:
     rclpy.init()
     node = rclpy.create_node(f"source_{os.getpid()}")
@@ -58,7 +65,7 @@ def publish(topics: list[str], rate_hz: float, stop: Any, results: Any) -> None:
     while not stop.wait(max(began_s + len(sent) / rate_hz - time.monotonic(), 0)):
         sent.append(time.time_ns())
         if frames:
-            data = encode_image(sent[-1], frames[len(sent) % len(frames)])
+            data = encode_image(sent[-1], with_time_code(frames[len(sent) % len(frames)], sent[-1]))
         else:
             data = encode_joint_state(sent[-1], CONFIG.robot.joints, [len(sent) * 1e-5] * 7)
         for publisher in publishers:

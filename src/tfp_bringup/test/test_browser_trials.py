@@ -28,7 +28,7 @@ def watch_a_whole_trial(page):
         expect(page.locator("#policy")).to_contain_text(shown)
     expect(page.locator("#events")).to_contain_text("Entered tea")
     expect(page.locator("#hold")).to_contain_text("Hold of 3 ± 0.5 s")
-    expect(page.locator("#step")).to_contain_text("The simulator's verdict")
+    expect(page.locator("#step")).to_contain_text("(success), by the simulator's measure")
     click(page, "Success")
     expect(page.locator("#trials")).to_contain_text("95% interval 21% to 100%")
 

@@ -159,7 +159,7 @@ def test_the_page_offers_the_keys_of_this_arm_and_device(values, keys, pose):
 
 def test_a_plan_has_each_joint_s_unit_and_survives_a_diverged_policy():
     plan = Plan(1.0, {"rail": (0.1, 0.15), "elbow": (0, math.pi / 2), "wrist": (0, math.nan)})
-    query = Query(1, 0.1, 0.02, [0.5, math.inf])
+    query = Query(0.1, 0.02, 0.001, [0.5, math.inf])
     shown = panels(Snapshot(CONFIG, plan=plan, query=query, joint_units={"rail": "m"}))
     assert [joint["change"] for joint in shown["plan"]["joints"]] == ["+50 mm", "+90°", "+0°"]
     json.dumps(shown, allow_nan=False)

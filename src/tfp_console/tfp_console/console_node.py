@@ -241,7 +241,7 @@ class ConsoleNode(Node):
             state.hear_scene(_scene(message))
         elif topic == "memory_state":
             gains = list(message.write_gains)
-            state.query = Query(message.query_index + 1, message.dt_s, message.latency_s, gains)
+            state.query = Query(message.dt_s, message.latency_s, message.inference_s, gains)
         elif topic == "action_chunk":
             state.plan = _plan(message)
 
@@ -291,6 +291,8 @@ class ConsoleNode(Node):
 
 def main() -> int:
     cv2.setNumThreads(1)
+    # While a take is being checked, each call into ROS waits this long to get Python's lock back.
+    sys.setswitchinterval(0.0005)
     return run_node(ConsoleNode)
 
 

@@ -37,9 +37,9 @@ class SceneVerdict(NamedTuple):
 class Query(NamedTuple):
     """The policy's last query."""
 
-    number: int
     dt_s: float
     latency_s: float
+    inference_s: float
     write_gains: Sequence[float]
 
 

@@ -45,6 +45,7 @@ class TakeReader:
         self.recording = recording
         self._counted_s = -math.inf
         if ended is not None and self._tally is not None:
+            self._thread.submit(self._tally.count, recording)
             self._reviews.append(self._thread.submit(self._tally.check, ended))
         if recording is None and self._reference is None:
             self._thread.submit(self._find_earlier)

@@ -43,12 +43,15 @@ class Tally:
         self._usable[take, version] = verdict.usable
         return verdict
 
+    def count(self, recording: Path | None) -> list[Path]:
+        """Bring `progress` up to date with what is known. Returns the takes still to check."""
+        takes = [take for take in self._folder.takes() if take != recording]
+        usable = [self._usable.get((take, _version(take))) for take in takes]
+        self.progress = Progress(usable.count(True), usable.count(False), usable.count(None))
+        return [take for take, known in zip(takes, usable, strict=True) if known is None]
+
     def recount(self, recording: Path | None) -> None:
         """Check one more take, unless one is being recorded, which needs the processor more."""
-        takes = [take for take in self._folder.takes() if take != recording]
-        versions = [(take, _version(take)) for take in takes]
-        unchecked = [version for version in versions if version not in self._usable]
-        if unchecked and recording is None:
-            self.check(unchecked[-1][0])
-        known = [self._usable[version] for version in versions if version in self._usable]
-        self.progress = Progress(sum(known), known.count(False), len(takes) - len(known))
+        if (unchecked := self.count(recording)) and recording is None:
+            self.check(unchecked[-1])
+            self.count(recording)

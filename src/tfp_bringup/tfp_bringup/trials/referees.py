@@ -91,7 +91,7 @@ class SimulatorReferee:
         verdict = self._measure(result)
         if not self._attended:
             return verdict
-        advice = f"The simulator's verdict is this. {verdict}."
+        advice = f"{verdict}, by the simulator's measure."
         key = self._controls.ask(
             f"{advice} Enter accepts it. Or: [s]uccess, [f]ailure, or [d]iscard and repeat?",
             {"enter": "Accept", **_VERDICTS},

@@ -73,7 +73,7 @@ def _hold(state: Snapshot) -> Panel | None:
         tone = "info"
     longest_s = hold.target_s + tolerance_s
     return {
-        "label": f"{name} of {hold.target_s:g} ± {tolerance_s:g} s{' lasted' * hold.ended}",
+        "label": f"{name} of {hold.target_s:g} ± {tolerance_s:g} s{': it lasted' * hold.ended}",
         "figure": figure,
         "tone": tone,
         "filled": round(min(max(hold.elapsed_s / longest_s, 0), 1), 3),
@@ -156,7 +156,8 @@ def _trials(state: Snapshot) -> Panel | None:
         }
         for score in state.trials.scores
     ]
-    return {"done": state.trials.done, "total": state.trials.total, "scores": scores}
+    trials = state.trials
+    return {"phase": trials.phase, "done": trials.done, "total": trials.total, "scores": scores}
 
 
 def _driving(state: Snapshot) -> Panel | None:
@@ -192,6 +193,7 @@ def _driving(state: Snapshot) -> Panel | None:
     return {
         "state": words.get(teleop["state"], "The arm takes no commands"),
         "driving": teleop["state"] == "driving",
+        "taken_over": state.control == "operator",
         "problem": teleop["problem"],
         "selected": teleop.get("selected", ""),
         "groups": [{"title": title, "keys": list(keys.items())} for title, keys in groups.items()],
@@ -215,7 +217,7 @@ def _policy(state: Snapshot) -> Panel | None:
         "figures": {
             "Δ": f"{1000 * query.dt_s:.0f} ms",
             "Latency": f"{1000 * query.latency_s:.0f} ms",
-            "Query": str(query.number),
+            "Inference": f"{1000 * query.inference_s:.0f} ms",
         },
         "gains": gains,
         "mean_gain": f"mean {fmean(gains):.2f}" if gains else "",

@@ -5,7 +5,7 @@
       <span v-if="p.about" class="tfp-badge" :class="p.about.simulated ? 'tone-neutral' : 'tone-warn'">
         {{ p.about.simulated ? "Simulation" : "Real arm" }}
       </span>
-      <nav v-if="$slots.default" class="console-switch" role="tablist">
+      <nav v-if="hasReview" class="console-switch" role="tablist">
         <button role="tab" :aria-selected="!reviewing" @click="reviewing = false">Live</button>
         <button role="tab" :aria-selected="reviewing" @click="reviewing = true">Review</button>
       </nav>
@@ -62,7 +62,7 @@
       </section>
 
       <div class="tfp-stack">
-        <section class="tfp-card">
+        <section class="tfp-card console-raised">
           <div class="tfp-row">
             <nav class="console-switch" role="tablist">
               <button v-for="(label, name) in views" role="tab" :aria-selected="view === name" @click="view = name">
@@ -123,7 +123,7 @@
           </div>
         </section>
 
-        <section v-if="p.driving" id="driving" class="tfp-card">
+        <section v-if="p.driving" id="driving" class="tfp-card" :class="{ 'console-raised': p.driving.taken_over }">
           <div v-if="p.driving.problem" class="tfp-notice tone-bad">{{ p.driving.problem }}</div>
           <div class="console-keys">
             <div v-for="group in p.driving.groups">
@@ -178,7 +178,7 @@
           <div v-for="score in p.trials.scores" class="console-score">
             <div class="tfp-row">
               <span class="tfp-grow">{{ score.checkpoint }}</span>
-              <span class="console-count">{{ score.count }}</span>
+              <span v-if="score.rate !== null" class="console-count">{{ score.count }}</span>
             </div>
             <div class="console-bar tone-info">
               <template v-if="score.rate !== null">
@@ -219,7 +219,7 @@ const KEY_CAPS = { enter: "Enter", escape: "Esc", backspace: "Backspace" };
 const SETTLE_MS = 500;
 
 export default {
-  props: { tab: String, firstView: String },
+  props: { tab: String, firstView: String, hasReview: Boolean },
   data() {
     return {
       p: {},
@@ -260,11 +260,13 @@ export default {
     shownView(view) {
       this.link.send({ type: "show", view });
     },
-    reviewing(reviewing) {
-      this.$emit("reviewing", reviewing);
-    },
     canDrive() {
       this.driving.letGo();
+    },
+    "p.trials.phase"(phase) {
+      if (phase !== "verdict") return;
+      this.driving.letGo();
+      this.settle();
     },
     "p.alarming"(alarming) {
       if (alarming && this.inControl) this.beep();
@@ -312,8 +314,12 @@ export default {
     press(button) {
       this.link.send({ type: button.type, name: button.name });
       if (button.type === "key" || button.name === "marker") return;
+      this.settle();
+    },
+    settle() {
       this.settling = true;
-      setTimeout(() => (this.settling = false), SETTLE_MS);
+      clearTimeout(this.settled);
+      this.settled = setTimeout(() => (this.settling = false), SETTLE_MS);
     },
     holdKey(source, key) {
       if (key === "c") this.link.send({ type: "key", name: key });
@@ -340,6 +346,8 @@ export default {
       const button = buttons.find((button) => button.key === key);
       const jogs = driving?.groups.some((group) => group.keys.some(([name]) => name === key));
       if (button || jogs || key === "enter") event.preventDefault();
+      // S, F and D also give verdicts, so they count only once the operator has stopped jogging.
+      if (button && jogs && this.settling) this.settle();
       if (event.repeat) return;
       if (button) {
         if (this.canPress || button.type === "key" || button.name === "marker") this.press(button);
