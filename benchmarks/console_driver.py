@@ -1,8 +1,9 @@
 """Record tea takes with a scripted operator who has only the page, and reacts after 0.25 s.
 
-The operator reads the wrist camera's pixels, the countdown and the headline, and presses keys. It
-has no connection to ROS. Nothing that it sees affects a key until the reaction time has passed.
-What it knows beforehand is what a person learns in a few practice takes.
+The operator reads the wrist camera's pixels, the countdown, the headline and the take's clock, and
+presses keys. It has no connection to ROS. Nothing that it sees affects a key until the reaction
+time has passed. If a busy machine slows the simulator, the operator slows down with it, so that it
+gains nothing. What it knows beforehand is in the constants below.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import base64
 import re
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
@@ -31,20 +33,23 @@ TEA_RADIUS_AT_THE_BALL = 0.19
 SECONDS_PER_RADIUS = 0.67
 NEAR_ENOUGH_RADII = 0.2
 # The countdown's readings at which to stop lowering, and to begin lifting.
-DEEP_ENOUGH_S = 2.9
-LIFT_S = 0.8
+DEEP_ENOUGH_S = 2.8
+LIFT_S = 0.9
 GIVE_UP_S = 60
+PACE_WINDOW_S = 3
 
 LOOK = """(withPicture) => {
     const text = (selector) => document.querySelector(selector)?.innerText ?? "";
     const wrist = document.querySelector("[data-camera=wrist] canvas");
-    return [text("#step h1"), text("#hold .tfp-figure"), withPicture ? wrist.toDataURL() : ""];
+    const shown = ["#step h1", "#hold .tfp-figure", ".console-recording"].map(text);
+    return [...shown, withPicture ? wrist.toDataURL() : ""];
 }"""
 
 
 class Sight(NamedTuple):
     headline: str
     countdown: str
+    clock: str
     picture: str
 
     @property
@@ -71,20 +76,38 @@ class Operator:
     def __init__(self, page: Page, reaction_s: float) -> None:
         self._page = page
         self._reaction_s = reaction_s
+        self._pace = 1.0
+        self._clock: deque[tuple[float, float]] = deque()  # the wall's time, and the take's
+
+    def _see(self, with_picture: bool) -> Sight:
+        sight = Sight(*self._page.evaluate(LOOK, with_picture))
+        if not sight.clock:
+            self._clock.clear()
+            return sight
+        self._clock.append((time.monotonic(), float(sight.clock.split()[-2])))
+        while len(self._clock) > 2 and self._clock[-1][0] - self._clock[1][0] > PACE_WINDOW_S:
+            self._clock.popleft()
+        wall_s, take_s = np.subtract(self._clock[-1], self._clock[0])
+        if wall_s > PACE_WINDOW_S / 2:
+            self._pace = float(np.clip(take_s / wall_s, 0.1, 1))
+        return sight
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(seconds / self._pace)
 
     def look(self) -> Sight:
-        sight = Sight(*self._page.evaluate(LOOK, True))
-        time.sleep(self._reaction_s)
+        sight = self._see(with_picture=True)
+        self.pause(self._reaction_s)
         return sight
 
     def wait_until(self, condition: Callable[[Sight], bool]) -> None:
         """Keep watching, and return one reaction time after the page first shows it."""
         give_up_s = time.monotonic() + GIVE_UP_S
-        while not condition(Sight(*self._page.evaluate(LOOK, False))):
+        while not condition(self._see(with_picture=False)):
             if time.monotonic() > give_up_s:
                 break
             time.sleep(0.02)
-        time.sleep(self._reaction_s)
+        self.pause(self._reaction_s)
 
     def hold_until(self, key: str, condition: Callable[[Sight], bool]) -> None:
         self._page.keyboard.down(key)
@@ -98,7 +121,7 @@ class Operator:
         for key in releases:
             self._page.keyboard.down(key)
         for key in releases:
-            time.sleep(max(began_s + seconds[key] - time.monotonic(), 0))
+            time.sleep(max(began_s + seconds[key] / self._pace - time.monotonic(), 0))
             self._page.keyboard.up(key)
 
     def move_over_the_cup(self) -> None:
@@ -108,7 +131,7 @@ class Operator:
                 return
             keys = ("d" if miss[0] > 0 else "a", "s" if miss[1] > 0 else "w")
             self.hold_for(dict(zip(keys, SECONDS_PER_RADIUS * np.abs(miss), strict=True)))
-            time.sleep(0.25)  # for the arm to come to rest
+            self.pause(0.25)  # for the arm to come to rest
 
     def take(self) -> None:
         def judged(sight: Sight) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from tfp_bringup import argument_model
 from tfp_bringup.manager_node import ManagerParameters
+from tfp_console.parameters import PageSettings
 from tfp_core import config
 from tfp_core.shipped import CONFIG_DIR
 from tfp_policy.policy_parameters import PolicyParameters
@@ -21,6 +22,7 @@ SECTIONS = ["Task", "Robot", "Camera", "Observation", "Model", "Diffusion", "Mem
     [
         ("config.md", [getattr(config, f"{name}Config") for name in SECTIONS]),
         ("running.md", [argument_model("tea_steeping"), PolicyParameters, ManagerParameters]),
+        ("console.md", [PageSettings]),
         ("teleoperation.md", [TeleopParameters]),
         ("study.md", [design.Study, design.Task, design.Method, design.Intervention]),
     ],

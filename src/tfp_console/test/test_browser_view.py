@@ -27,7 +27,7 @@ from tfp_ros.trial_status import TrialStatus
 
 CONFIG = load_config("tea_steeping")
 STATIC, WRIST = CONFIG.cameras
-ENABLE = Press(type="action", name="enable")
+ENABLE = Press(type="action", name="enable", seen_s=10)
 PUSHED = Pad(axes=(1, 0, 0, 0), pressed={0, 4})
 LET_GO = Drive(pad=Pad(axes=(0, 0, 0, 0), pressed={0}))
 
@@ -54,6 +54,11 @@ def test_a_silent_tab_lets_go_once_after_200_ms(tabs):
 def test_a_tab_that_does_not_see_the_present_cannot_drive(tabs, seen_s):
     tabs.receive("first", Drive(keys=("f",), seen_s=seen_s), 10.1)
     assert tabs.collect(10.1) == (False, [LET_GO])
+
+
+def test_a_press_that_the_network_held_up_is_dropped(tabs):
+    tabs.receive("first", ENABLE, 14)
+    assert tabs.collect(14) == (False, [LET_GO])
 
 
 def test_a_watching_tab_is_ignored_until_it_takes_control(tabs):
@@ -90,7 +95,7 @@ def test_a_stop_withdraws_what_came_before_and_no_flood_displaces_it(tabs):
     [
         "stop",
         '{"type": "shell"}',
-        '{"type": "key", "name": "w s"}',
+        '{"type": "key", "name": "w s", "seen_s": 0}',
         '{"type": "drive", "pad": {"axes": [NaN, 0, 0, 0], "pressed": []}}',
         '{"type": "drive", "pad": {"axes": [0, 0], "pressed": []}}',
     ],

@@ -28,7 +28,7 @@ class PageSettings(Section):
 class SessionSettings(Section):
     """How a session of takes goes."""
 
-    takes: int = Field(50, ge=1, description="How many takes are wanted. Only shown as progress.")
+    takes: int = Field(50, ge=1, description="How many usable takes are wanted, for progress.")
     home_between_takes: bool = Field(
         True, description="On hardware, offer to home after each take. It always waits for a key."
     )

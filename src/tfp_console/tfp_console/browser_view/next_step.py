@@ -127,8 +127,8 @@ def _recording(state: Snapshot) -> Step:
     if state.recording:
         return _during_take(state)
     if state.recorder.get("state") == "unjudged":
-        buttons = (Button("Save as success", "enter", "take"), _FAILURE, _DISCARD)
-        return Step("How did that take end?", "It was discarded while it ran.", "warn", buttons)
+        ends = (Button("Save as success", "enter", "take"), _FAILURE, _DISCARD)
+        return Step("How did that take end?", "It was discarded while it ran.", "warn", ends)
     if trouble := _arm_trouble(state, _home(state)):
         return trouble
     if not state.recorder:
@@ -136,7 +136,9 @@ def _recording(state: Snapshot) -> Step:
         return Step("Waiting for the recorder", advice, waiting=True)
     buttons = (Button("Start a take", "enter", "take", primary=True), *_home(state))
     if state.progress.usable >= state.takes_wanted:
-        advice = f"Train on them with: tfp train {state.config.name} --data FOLDER --out RUN"
+        advice = (
+            "Look them over under Review. Then press Ctrl-C in the terminal, and run tfp train."
+        )
         return Step("You have enough takes", advice, "good", buttons)
     if state.simulated:
         advice = "Each take has a new scene. Until you start one, drive to practise."

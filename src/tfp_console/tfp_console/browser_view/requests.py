@@ -32,7 +32,7 @@ class Pad(BaseModel, frozen=True):
 
 
 class Drive(BaseModel, frozen=True):
-    """Everything that is held. `seen_s` repeats `sent_s` of the last update that the tab drew."""
+    """Everything that is held. `seen_s` repeats `sent_s` of the last update that the tab got."""
 
     type: Literal["drive"] = "drive"
     keys: tuple[_Word, ...] = Field((), max_length=32)
@@ -45,6 +45,7 @@ class Press(BaseModel, frozen=True):
 
     type: Literal["action", "answer", "key"]
     name: _Word
+    seen_s: FiniteFloat
 
 
 class Signal(BaseModel, frozen=True):

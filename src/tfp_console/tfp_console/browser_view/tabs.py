@@ -16,6 +16,8 @@ from tfp_console.browser_view.requests import Drive, Press
 SILENCE_S = 0.2
 # A tab whose screen is older than this is driving blind, or its reports were held up on the way.
 STALE_VIEW_S = 0.6
+# A press that a stalled network delivers later than this must not start the arm.
+STALE_PRESS_S = 3.0
 _MOST_WAITING = 200
 
 
@@ -57,9 +59,11 @@ class Tabs:
         with self._lock:
             if tab != self.in_control:
                 return
+            age_s = now_s - request.seen_s
             if isinstance(request, Press):
-                self._waiting.append(request)
-            elif 0 <= now_s - request.seen_s <= STALE_VIEW_S:
+                if 0 <= age_s <= STALE_PRESS_S:
+                    self._waiting.append(request)
+            elif 0 <= age_s <= STALE_VIEW_S:
                 self._waiting.append(request)
                 self._drive = request
                 self._driven_s = now_s

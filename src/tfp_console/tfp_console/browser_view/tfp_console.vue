@@ -285,7 +285,7 @@ export default {
     });
     const report = (keys, pad) => {
       if (keys.join() !== this.held.join()) this.held = keys;
-      this.link.send({ type: "drive", keys, pad, seen_s: this.link.seen_s });
+      this.link.send({ type: "drive", keys, pad });
     };
     this.driving = new Driving(report, () => this.canDrive, (pad) => (this.pad = pad));
     this.listeners = new AbortController();

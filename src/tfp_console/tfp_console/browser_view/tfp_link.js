@@ -30,12 +30,14 @@ export class Link {
 
   // Nothing is kept for later: a request that arrives late could move the arm unexpectedly.
   send(request) {
-    if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(request));
+    if (this.socket.readyState !== WebSocket.OPEN) return;
+    this.socket.send(JSON.stringify({ ...request, seen_s: this.seen_s }));
   }
 
   async draw(buffer) {
     let at = 4 + new DataView(buffer).getUint32(0, true);
     const header = JSON.parse(new TextDecoder().decode(buffer.slice(4, at)));
+    this.seen_s = header.sent_s;
     this.handlers.update(header.panels);
     this.handlers.live(true);
     clearTimeout(this.silence);
@@ -47,7 +49,6 @@ export class Link {
         this.handlers.picture(name, caption, size ? await createImageBitmap(file) : null);
       }),
     );
-    this.seen_s = header.sent_s;
     this.send({ type: "drawn" });
   }
 
