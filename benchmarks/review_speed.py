@@ -66,7 +66,7 @@ def measured(name: str, repeats: int = 1) -> Iterator[None]:
 
     began_s = cpu_s()
     yield
-    print(f"{name}: {(cpu_s() - began_s) / repeats:.3f} s", flush=True)
+    print(f"{name}: {(cpu_s() - began_s) / repeats:.4f} s", flush=True)
 
 
 def checked(library: Library) -> list[Entry]:

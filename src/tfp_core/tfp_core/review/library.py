@@ -62,8 +62,9 @@ def _natural(entry: Entry) -> list[int | str]:
 class Library:
     """Shared by all of a server's tabs. `listing` and `watch` never wait, but the rest may.
 
-    A path may be empty, or not exist yet. `busy` gives the take that is being recorded. Without
-    it, such a take is known by its file, which is open and still grows.
+    A path may be empty, or not exist yet. `busy` gives the take that is being recorded, and
+    while there is one, only a take that a page shows is read. Without `busy`, such a take is known
+    by its file, which is open and still grows.
     """
 
     def __init__(
@@ -243,21 +244,15 @@ class Library:
     def _claim(self, is_second: bool) -> Entry | None:
         """The take to read next, if this reader has any."""
         now_s = time.monotonic()
-        if now_s >= self._watched_until_s:
-            return None
         with self._lock:
+            is_held_up = any(now_s - since_s > _SLOW_READ_S for since_s in self._reading.values())
+            if now_s >= self._watched_until_s or (is_second and not is_held_up):
+                return None
             waiting = [
                 e for e in self._entries.values() if e.is_checking and e.id not in self._reading
             ]
-            if is_second:
-                is_held_up = any(
-                    now_s - since_s > _SLOW_READ_S for since_s in self._reading.values()
-                )
-                waiting = [
-                    entry
-                    for entry in waiting
-                    if is_held_up and now_s - self._wanted.get(entry.id, 0) < _WATCHED_S
-                ]
+            if is_second or self._busy():  # a robot that is recording needs the processor more
+                waiting = [e for e in waiting if now_s - self._wanted.get(e.id, 0) < _WATCHED_S]
             entry = max(waiting, key=lambda entry: self._wanted.get(entry.id, 0), default=None)
             if entry:
                 self._reading[entry.id] = now_s

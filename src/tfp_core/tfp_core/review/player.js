@@ -134,7 +134,7 @@ export default {
           </div>
           <div v-for="joint in take.joints" class="review-lane review-joint">
             <span class="review-label" :title="joint.name"><span class="tfp-ellipsis">{{ joint.name }}</span><b>{{ position(joint) }}</b></span>
-            <svg v-memo="[joint]" class="review-track" viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
+            <svg class="review-track" viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
               <path class="command" :d="joint.commandPath" /><path :d="joint.statePath" />
             </svg>
           </div>

@@ -15,9 +15,8 @@ from tfp_core.review.recording import Recording, Request, read_recording
 
 # Ctrl-C is for the parent, which then ends the child. An orphan ends when it finds the pipe closed.
 _CHILD = """
-import os, signal, sys
+import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-os.nice(5)
 sys.path[:] = sys.argv[2:]
 from tfp_core.review.reader import serve
 serve(int(sys.argv[1]))

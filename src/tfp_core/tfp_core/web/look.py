@@ -77,7 +77,7 @@ def placeholder(
     """An empty, waiting or failed state. `advice` says what to do next."""
     with box(f"tfp-placeholder tone-{tone}") as element:
         if waiting:
-            ui.spinner(size="28px")
+            box("tfp-spinner")
         ui.label(title).classes("tfp-placeholder-title")
         ui.label(advice).classes("tfp-muted")
     return element
