@@ -149,6 +149,21 @@ def test_a_take_that_is_being_recorded_is_neither_read_nor_edited(tmp_path, revi
             library.edit(entry.id, edits.set_discarded(True))
 
 
+def test_while_a_take_is_recorded_only_the_one_that_is_shown_is_read(tmp_path, review):
+    write_take(tmp_path / "a", messages(1))
+    shown = take_id(write_take(tmp_path / "b", messages(1)))
+    busy = [tmp_path / "c"]
+    library = review(tmp_path, busy=lambda: busy[0])
+    while not any(entry.recording for entry in library.listing.entries.values()):
+        library.watch()
+        if library.listing.is_scanned and all(e.take for e in library.listing.entries.values()):
+            library.watch(shown)
+        time.sleep(0.02)
+    assert [entry.is_checking for entry in library.listing.entries.values()] == [True, False]
+    busy[0] = None
+    assert settled(library)["a"].is_playable
+
+
 def test_trials_are_scored_by_checkpoint_and_help_is_no_success(tmp_path, review):
     def trial(bag, success, **verdict):
         return {"checkpoint": "a", "bag": bag, "verdict": {"success": success, **verdict}}
