@@ -56,6 +56,8 @@ def test_a_real_arm_never_starts_by_itself_or_in_the_simulators_domain(monkeypat
         ("tea_steping", {}, "Did you mean 'tea_steeping'"),
         ("tea_steeping", {"episode": "2"}, "Did you mean 'episodes'"),
         ("tea_steeping", {"episodes": "many"}, "episodes: .*'many'"),
+        ("tea_steeping", {"seed": "9" * 20}, "seed: .*1000000000000000000"),
+        ("record", {"seed": "9" * 20}, "seed: .*1000000000000000000"),
         ("tea_steeping", {"namespace": "a b"}, "not a ROS name"),
         ("tea_steeping", {"robot": "a1", "rig": RIG}, "trained in simulation"),
         ("tea_steeping", {"robot": "a1", "autostart": "true"}, "waits for a key"),

@@ -10,6 +10,7 @@ from tfp_console.parameters import PageSettings, SessionSettings
 from tfp_core.config import Section
 from tfp_recorder.parameters import StorageSettings, TeleopSettings
 from tfp_ros.inference import InferenceSettings
+from tfp_ros.spec import MAX_SCENE_SEED
 
 
 class SimulatorSettings(Section):
@@ -73,7 +74,7 @@ class TaskArguments(TeleopSettings, RobotArguments, InferenceSettings):
         description="Start without a key press. Default: in simulation, unless the console is in "
         "a browser. Never on an arm.",
     )
-    seed: int = Field(1_000_000, ge=0, description="The first simulated scene.")
+    seed: int = Field(1_000_000, ge=0, le=MAX_SCENE_SEED, description="The first simulated scene.")
     instruction: str = Field("", description="The task in words. Default: the checkpoint's own.")
     output: str = Field("", description="Folder for bags and results. Default: outputs/TASK.")
     record: bool = Field(True, description="Keep a bag of each trial.")

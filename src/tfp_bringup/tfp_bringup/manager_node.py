@@ -23,6 +23,7 @@ from tfp_ros import qos
 from tfp_ros.keys import Keys
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node
+from tfp_ros.spec import MAX_SCENE_SEED
 from tfp_ros.status import TELEOP_STATUS
 from tfp_training.animation import animate
 
@@ -38,7 +39,7 @@ class ManagerParameters(Section):
     simulated: bool = Field(True, description="The simulator sets up and judges, not the operator.")
     episodes: int = Field(1, ge=0, description="Trials per checkpoint. 0: only offer the stop key.")
     autostart: bool = Field(True, description="In simulation, start without waiting for a key.")
-    seed: int = Field(1_000_000, ge=0, description="The first simulated scene.")
+    seed: int = Field(1_000_000, ge=0, le=MAX_SCENE_SEED, description="The first simulated scene.")
     checkpoints: tuple[str, ...] = Field(("policy",), description="A label for each action.")
     actions: tuple[str, ...] = Field(("run_episode",), description="The policies to take turns.")
     instruction: str = Field("", description="Sent with each goal. Empty: the checkpoint's own.")

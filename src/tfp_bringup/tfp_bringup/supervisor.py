@@ -109,5 +109,6 @@ def supervise(graph: Graph) -> int:
             if not (first in _TERMINAL_SIGNALS and _in_foreground() and _are_stopping(children)):
                 for _, child in children:
                     # After a hang-up nobody is there to park the arm, which the driver must know.
-                    child.send_signal(first if first == signal.SIGHUP else signal.SIGINT)
+                    # SIGINT would draw a traceback from a node that is still importing.
+                    child.send_signal(first if first == signal.SIGHUP else signal.SIGTERM)
             _stop(children, graph)

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from tfp_core.config import Section
+from tfp_ros.spec import MAX_SCENE_SEED
 
 
 class PageSettings(Section):
@@ -33,7 +34,10 @@ class SessionSettings(Section):
         True, description="On hardware, offer to home after each take. It always waits for a key."
     )
     seed: int = Field(
-        -1, ge=-1, description="The simulated scene at launch; each new one adds 1. -1 is random."
+        -1,
+        ge=-1,
+        le=MAX_SCENE_SEED,
+        description="The simulated scene at launch; each new one adds 1. -1 is random.",
     )
     view: Literal["cameras", "input", "none"] = Field(
         "cameras", description="What the console shows first: `cameras`, `input` or `none`."

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 ParameterValue = bool | int | float | str | list[str] | list[float] | list[int]
 
+# Messages carry a scene's seed in 64 bits, and each episode adds one to it.
+MAX_SCENE_SEED = 10**18
+
 
 @dataclass(frozen=True)
 class NodeSpec:

@@ -9,13 +9,16 @@ from pydantic import Field, model_validator
 from tfp_core.config import Section
 from tfp_core.config.ranges import Within
 from tfp_core.config.task import Topic
+from tfp_ros.spec import MAX_SCENE_SEED
 
 
 class SimulatorParameters(Section):
     """`robot_nodes` fills in the scene and the cameras from the task."""
 
     scene: str = Field("tea_steeping", description="The scene to simulate.")
-    seed: int = Field(0, ge=0, description="Seed of the scene before the first `sim/reset`.")
+    seed: int = Field(
+        0, ge=0, le=MAX_SCENE_SEED, description="Seed of the scene before the first `sim/reset`."
+    )
     scene_timeout_s: float = Field(
         0.0, ge=0, description="The scene fails after this long. 0: the scene's own limit."
     )
