@@ -11,6 +11,7 @@ import os
 import tempfile
 import threading
 import time
+from itertools import pairwise
 from typing import Annotated
 
 import psutil
@@ -28,22 +29,20 @@ LOSSES = ("release", "focus", "tab", "connection")
 
 
 class Targets:
-    """Notes when the target last moved."""
-
     def __init__(self) -> None:
-        self.moved_s = 0.0
-        self._last: list[float] = []
-        self._moving = True
+        self._heard: list[tuple[float, list[float]]] = []
         self.node = rclpy.create_node("console_stop")
         self.node.create_subscription(JointState, "teleop_command", self._hear, qos.RELIABLE)
 
     def _hear(self, command: JointState) -> None:
-        # Once at rest, teleoperation lets go with the driver's own pose, which is no jog.
-        changed = list(command.position) != self._last
-        if changed and self._moving:
-            self.moved_s = time.monotonic()
-        self._moving = changed
-        self._last = list(command.position)
+        self._heard.append((time.monotonic(), list(command.position)))
+
+    def last_moved_s(self) -> float:
+        """Waits until teleoperation has let go. It does so with the arm's own pose: no jog."""
+        while time.monotonic() - self._heard[-1][0] < 0.5:
+            time.sleep(0.1)
+        pairs = pairwise(self._heard[:-1])
+        return max(heard_s for (_, before), (heard_s, target) in pairs if target != before)
 
 
 def time_a_loss(page: Page, loss: str, key: str, targets: Targets) -> float:
@@ -62,9 +61,9 @@ def time_a_loss(page: Page, loss: str, key: str, targets: Targets) -> float:
         page.close()
     else:
         debugger.send("Debugger.pause")  # the socket stays open and falls silent
-    time.sleep(1.5)
+    took_s = targets.last_moved_s() - began_s
     page.close()
-    return targets.moved_s - began_s
+    return took_s
 
 
 def main(repeats: Annotated[int, typer.Option(min=1, help="Of each kind of loss.")] = 5) -> None:
