@@ -2,6 +2,11 @@
 
 SHELL := bash
 ACTIVATE := source ./activate.sh &&
+BOOTSTRAP := $(or $(PYTHON),python3) scripts/bootstrap.py
+LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
+    --custom-compile-command "make lock"
+# The demo and the tests start many processes, each of which would compile the same sources again.
+unexport PYTHONDONTWRITEBYTECODE
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help setup demo test lint lock clean distclean
@@ -10,9 +15,11 @@ help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 setup: ## Install the dependencies and build the workspace
-	@$(or $(PYTHON),python3) scripts/bootstrap.py
+	@$(BOOTSTRAP)
 
-demo: setup ## Steep tea in simulation over ROS 2; ARGS="episodes:=3" goes to tfp run
+# Arguments may ask for an extra, such as the browser console.
+demo: ## Steep tea in simulation over ROS 2; ARGS="episodes:=3" goes to tfp run
+	@$(BOOTSTRAP) $(if $(ARGS),,--minimal)
 	@$(ACTIVATE) exec tfp run tea_steeping $(ARGS)
 
 test: setup ## Run the tests; ARGS="-k memory" goes to pytest
@@ -24,11 +31,11 @@ lint: setup ## Check style, types and the import rules
 	    echo "$$check"; $$check || failed=1; \
 	done; exit $$failed
 
-lock: ## Bring requirements/python.txt in step with pyproject.toml (needs uv)
-	uv pip compile --quiet --universal --python-version 3.10 --all-extras --group workspace \
-	    --no-emit-package gym-pusht \
-	    --no-annotate --custom-compile-command "make lock" -o requirements/python.txt \
-	    pyproject.toml $(ARGS)
+lock: ## Bring requirements/ in step with pyproject.toml (needs uv)
+	$(LOCK) -o requirements/python.txt --all-extras --group build --group workspace \
+	    --no-emit-package gym-pusht pyproject.toml $(ARGS)
+	$(LOCK) -o requirements/run.txt -c requirements/python.txt pyproject.toml
+	$(LOCK) -o requirements/build.txt -c requirements/python.txt --group build
 
 clean: ## Delete the build
 	rm -rf build install log

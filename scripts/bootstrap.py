@@ -1,6 +1,7 @@
 """`make setup`: bring the environment and the colcon build up to date, doing only what is missing.
 
-This runs before anything is installed, so it uses the standard library alone.
+`--minimal` leaves out what only the tests and the extras need. This runs before anything is
+installed, so it uses the standard library alone.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ros_source import python_for_wheels, repair_wheels, sourced_installation
@@ -94,24 +96,48 @@ def _check_venv(sourced: str | None, requested: str | None) -> None:
     raise SetupError(f"{VENV} {problem}. {START_AFRESH}.")
 
 
-def install_requirements() -> None:
-    pinned, wheels = ROOT / "requirements/python.txt", ROOT / "requirements/ros-wheels.txt"
-    pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-q"]
-    steps = {pinned: [], **{path: ["--no-deps"] for path in ROOT.glob("requirements/no-deps*.txt")}}
+def install(name: str, *options: str) -> None:
+    """Install a file of requirements, unless that is done."""
+    path, stamp = ROOT / f"requirements/{name}.txt", STATE / f"{name}.json"
+    inputs = {path.name: digest(path)}
+    if recorded(stamp) == inputs:
+        return
+    stamp.unlink(missing_ok=True)
+    pip = ["-m", "pip", "install", "--disable-pip-version-check", "--no-compile", "-q", *options]
+    run(f"Installing {path.relative_to(ROOT)}", [PYTHON, *pip, "-r", path], own_environment())
+    if name == "ros-wheels":
+        repair_wheels(VENV)
+    stamp.write_text(json.dumps(inputs))
+
+
+def install_libraries(minimal: bool) -> None:
+    if minimal:
+        install("run")
+    else:
+        install("python")
+        install("no-deps", "--no-deps")
+
+
+def install_ros_and_build() -> None:
     if not UNDERLAY.read_text():
-        steps[wheels] = ["--no-deps"]  # Unpinned, their own dependencies would be Kilted's.
-    for path, options in steps.items():
-        stamp, inputs = STATE / f"{path.stem}.json", {path.name: digest(path)}
-        if recorded(stamp) == inputs:
-            continue
-        stamp.unlink(missing_ok=True)
-        step = f"Installing {path.relative_to(ROOT)} (minutes, the first time)"
-        run(step, [*pip, *options, "-r", path], own_environment())
-        if path == wheels:
-            repair_wheels(VENV)
+        install("ros-wheels", "--no-deps")  # Unpinned, their own dependencies would be Kilted's.
+    build()
+
+
+def compile_libraries() -> None:
+    """pip would do this on one core. Without it, a user who cannot write to .venv starts slowly."""
+    stamp = STATE / "compiled.json"
+    inputs = {path.name: digest(path) for path in ROOT.glob("requirements/*.txt")}
+    if recorded(stamp) != inputs:
+        # As a command, compileall fails on the files that libraries keep for other Pythons.
+        script = "import compileall; compileall.compile_dir('.venv/lib', quiet=2, workers=0)"
+        run("Compiling the libraries", [PYTHON, "-c", script], own_environment())
         stamp.write_text(json.dumps(inputs))
-    # So that editors and a bare .venv/bin/python find the packages that need no ROS. Their entry
-    # points are in the build folders.
+
+
+def link_sources() -> None:
+    """Let editors and a bare .venv/bin/python find the packages that need no ROS."""
+    # Their entry points are in the build folders.
     folders = [ROOT / parent / name for parent in ("src", "build") for name in WITHOUT_ROS]
     sources = "".join(f"{folder}\n" for folder in folders)
     for site in VENV.glob("lib/*/site-packages"):
@@ -179,7 +205,20 @@ def build() -> None:
         stamp.write_text(json.dumps(inputs))
 
 
-def main() -> int:
+def set_up(minimal: bool) -> None:
+    make_venv()
+    install("build")
+    # The build needs none of the other libraries, so it does not wait for them.
+    with ThreadPoolExecutor() as pool:
+        libraries = pool.submit(install_libraries, minimal)
+        install_ros_and_build()
+        libraries.result()
+    link_sources()
+    if not minimal:
+        compile_libraries()
+
+
+def main(minimal: bool = False) -> int:
     lock = os.open(ROOT, os.O_RDONLY)  # The kernel frees it, however this process ends.
     try:
         try:
@@ -187,9 +226,7 @@ def main() -> int:
         except BlockingIOError:
             print("Waiting for another set-up of this folder...", flush=True)
             fcntl.flock(lock, fcntl.LOCK_EX)
-        make_venv()
-        install_requirements()
-        build()
+        set_up(minimal)
     except SetupError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
@@ -201,4 +238,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(minimal="--minimal" in sys.argv))

@@ -17,6 +17,7 @@ from ros_source import python_for_wheels, sourced_installation
 from system_packages import Need, SetupError, provide
 
 REPO = Path(__file__).parents[1]
+COMPILING = "Compiling the libraries"
 THIS_PYTHON = "python{}.{}".format(*sys.version_info)
 
 
@@ -41,7 +42,7 @@ class Workspace:
     def run(self, step, command, environ):
         if self.fail_at and self.fail_at in step:
             raise SetupError(step)
-        self.steps.append(step.split(" (")[0])
+        self.steps.append(step)
         if step.startswith("Creating"):
             self.venv_command = command
             write(self.root / ".venv/bin/activate")
@@ -52,10 +53,11 @@ class Workspace:
                 for folder in ("build", "install"):
                     (self.root / folder / name).mkdir(parents=True, exist_ok=True)
 
-    def setup(self, status=0):
+    def setup(self, status=0, minimal=False):
+        """The steps that ran. Some run side by side, so their order is left out."""
         self.steps = []
-        assert bootstrap.main() == status
-        return self.steps
+        assert bootstrap.main(minimal) == status
+        return sorted(self.steps)
 
     def activate(self, environ):
         script = 'source ./activate.sh && source ./activate.sh && echo "$AMENT_PREFIX_PATH"'
@@ -72,9 +74,9 @@ class Workspace:
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     root = tmp_path / "checkout"
-    files = "requirements/python.txt requirements/ros-wheels.txt src/msgs/package.xml "
-    files += "src/msgs/msg/A.msg src/node/package.xml src/node/setup.py src/node/launch/a.launch.py"
-    for name in files.split():
+    files = "src/msgs/package.xml src/msgs/msg/A.msg "
+    files += "src/node/package.xml src/node/setup.py src/node/launch/a.launch.py"
+    for name in [*files.split(), *(path.relative_to(REPO) for path in REPO.glob("requirements/*"))]:
         write(root / name)
     shutil.copy(REPO / "activate.sh", root)
     for name in ("VENV", "PYTHON", "STATE", "UNDERLAY", "ROOT"):
@@ -90,11 +92,16 @@ def workspace(tmp_path, monkeypatch):
 
 def test_each_change_redoes_only_its_own_step(workspace):
     assert workspace.setup() == [
+        "Building msgs, node",
+        COMPILING,
         "Creating .venv",
+        "Installing requirements/build.txt",
+        "Installing requirements/no-deps.txt",
         "Installing requirements/python.txt",
         "Installing requirements/ros-wheels.txt",
-        "Building msgs, node",
     ]
+    assert workspace.steps[:2] == ["Creating .venv", "Installing requirements/build.txt"]
+    assert workspace.steps[-1] == COMPILING
     for changed, steps in {
         "src/node/node/new_module.py": [],
         "src/node/test/test_new.py": [],
@@ -102,10 +109,25 @@ def test_each_change_redoes_only_its_own_step(workspace):
         "src/node/launch/b.launch.py": ["Building node"],
         "src/node/setup.py": ["Building node"],
         "src/msgs/msg/A.msg": ["Building msgs"],
-        "requirements/python.txt": ["Installing requirements/python.txt"],
+        "requirements/python.txt": [COMPILING, "Installing requirements/python.txt"],
     }.items():
         write(workspace.root / changed, "changed")
         assert workspace.setup() == steps, changed
+
+
+def test_the_demo_leaves_tests_and_extras_to_the_next_setup(workspace):
+    assert workspace.setup(minimal=True) == [
+        "Building msgs, node",
+        "Creating .venv",
+        "Installing requirements/build.txt",
+        "Installing requirements/ros-wheels.txt",
+        "Installing requirements/run.txt",
+    ]
+    assert workspace.setup() == [
+        COMPILING,
+        "Installing requirements/no-deps.txt",
+        "Installing requirements/python.txt",
+    ]
 
 
 def test_a_deleted_file_leaves_the_installation(workspace):
@@ -116,11 +138,16 @@ def test_a_deleted_file_leaves_the_installation(workspace):
     assert not installed.exists()
 
 
-def test_a_failed_step_is_taken_up_again(workspace):
-    workspace.fail_at = "ros-wheels"
+@pytest.mark.parametrize(
+    ("failing", "held_up"),
+    [("ros-wheels", "Building msgs, node"), ("python", "Installing requirements/no-deps.txt")],
+)
+def test_a_failed_step_is_taken_up_again(workspace, failing, held_up):
+    workspace.fail_at = failing
     workspace.setup(status=2)
     workspace.fail_at = None
-    assert workspace.setup() == ["Installing requirements/ros-wheels.txt", "Building msgs, node"]
+    left = [f"Installing requirements/{failing}.txt", held_up, COMPILING]
+    assert workspace.setup() == sorted(left)
 
 
 def test_a_sourced_ros_is_used_and_remembered_and_gets_no_wheels(workspace, tmp_path):
@@ -196,3 +223,12 @@ def test_every_declared_dependency_is_pinned(python):
     for wanted in applicable(line for group in groups for line in group):
         pin = pins.get(canonicalize_name(wanted.name))
         assert pin and pin in wanted.specifier, f"{wanted} is not pinned. Run: make lock"
+
+
+@pytest.mark.parametrize("part", ["build", "run"])
+def test_the_parts_have_the_pins_of_the_whole(part):
+    def pins(name):
+        text = (REPO / f"requirements/{name}.txt").read_text()
+        return set(re.findall(r"^\S+==\S+", text, re.MULTILINE))
+
+    assert set() < pins(part) < pins("python"), "Run: make lock"
