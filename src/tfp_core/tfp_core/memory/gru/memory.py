@@ -62,4 +62,4 @@ class GruMemory(Memory):
 
         from_inputs = functional.linear(self._inputs(features, dt_s), cell.weight_ih, cell.bias_ih)
         inputs = (*from_inputs.split(widths, dim=-1), valid[..., None])
-        return scan_channelwise(step, state, cell.weight_hh.t(), inputs)
+        return scan_channelwise(self, step, state, cell.weight_hh.t(), inputs)

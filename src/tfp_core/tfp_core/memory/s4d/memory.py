@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tfp_core.memory import blocks
 from tfp_core.memory.base import Memory, MemoryStep
 from tfp_core.memory.scan import scan_linear
 
@@ -86,10 +87,13 @@ class S4dMemory(Memory):
     def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
         valid = valid.t()  # from here on, steps are the first axis
         inputs = self.input(features).transpose(0, 1).contiguous()
-        # Few intervals differ, and the exponentials cost the most.
-        distinct_s, indices = (self._intervals(dt_s).t() * valid).unique(return_inverse=True)
-        table = torch.complex(*self._transitions(distinct_s))
-        transitions = table.index_select(0, indices.flatten()).unflatten(0, indices.shape)
+        intervals_s = self._intervals(dt_s).t() * valid
+        if blocks.suits(state):  # a GPU would have to stop and say how many differ
+            transitions = torch.complex(*self._transitions(intervals_s.flatten()))
+        else:  # few intervals differ, and the exponentials cost the most
+            distinct_s, indices = intervals_s.flatten().unique(return_inverse=True)
+            transitions = torch.complex(*self._transitions(distinct_s)).index_select(0, indices)
+        transitions = transitions.unflatten(0, valid.shape)
         start = torch.view_as_complex(self._oscillators(state).clone())
         driven = (transitions - 1) * inputs[:, :, None]
         oscillators = torch.view_as_real(scan_linear(start, transitions, driven))

@@ -70,4 +70,4 @@ class TemporalFlowMemory(Memory):
         return weight.float(), bias.float()
 
     def _unroll(self, features: Tensor, dt_s: Tensor, valid: Tensor, state: Tensor) -> Tensor:
-        return unroll_quickly(self._update, *self._heads(), features, dt_s, state)
+        return unroll_quickly(self, self._update, *self._heads(), features, dt_s, state)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from tfp_core.memory.base import MemoryStep
@@ -12,6 +12,7 @@ from tfp_core.memory.scan import scan_channelwise
 
 
 def unroll_quickly(
+    memory: nn.Module,
     update: Callable[[Tensor, Tensor, Tensor, Tensor], MemoryStep],
     weight: Tensor,
     bias: Tensor,
@@ -28,4 +29,4 @@ def unroll_quickly(
     # The features' share of the heads does not depend on the state, so it takes one product.
     input_weight, recurrent_weight = weight.split([features.shape[-1], state.shape[-1]], dim=1)
     inputs = (functional.linear(features, input_weight, bias), dt_s[..., None])
-    return scan_channelwise(step, state, recurrent_weight.t(), inputs)
+    return scan_channelwise(memory, step, state, recurrent_weight.t(), inputs)
