@@ -1,4 +1,4 @@
-# LIBERO's four suites with the full-size pi0.5, on bags from `tfp libero import`.
+# LIBERO's four suites with the full-size pi0.5, on bags from `tfp import-libero`.
 format: 1
 name: libero
 max_duration_s: 26
@@ -24,6 +24,7 @@ model:
     base: lerobot/pi05_base
     tokenizer: google/paligemma-3b-pt-224
     freeze_vision_language: false
+    prompt: instruction # as in openpi's own LIBERO recipe
     state_token: false
     language_in_memory: false
   memory: {kind: tfp, channels: 256, time_constants: bounded}

@@ -14,6 +14,7 @@ model:
     base: lerobot/pi05_base
     tokenizer: google/paligemma-3b-pt-224
     freeze_vision_language: true
+    prompt: base
     state_token: true
     language_in_memory: true
   memory: {kind: tfp, channels: 256, time_constants: bounded}

@@ -10,6 +10,7 @@ model:
   backbone:
     base: null
     tokenizer: bytes
+    prompt: instruction # the shortest, since every byte is a token here
     frozen_dtype: float32
     pooling_grid: 4
     feature_width: 32

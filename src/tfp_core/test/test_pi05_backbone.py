@@ -57,7 +57,7 @@ def native_inputs(policy, given, state=None):
     """The model's inputs, as transformers' own processor makes them."""
     from transformers import AutoTokenizer, PI05Processor, SiglipImageProcessorPil
 
-    from tfp_core.backbones.pi05.inputs import STATE_RANGE
+    from tfp_core.backbones.pi05.prompts import STATE_RANGE
 
     pictures = SiglipImageProcessorPil(size={"height": 32, "width": 32})
     pictures.image_seq_length = 4
@@ -88,6 +88,35 @@ def test_without_memory_or_state_token_actions_equal_transformers(tokenizer, sta
     theirs = policy.backbone.pi05.sample_actions(noise=noise(), **inputs)
     torch.testing.assert_close(query(policy, memory=0.5)[0], theirs)
     assert (theirs - noise()).abs().mean() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"prompt": "base"}, "Task: Lift the lid slowly., State: 7 255;\nAction: "),
+        ({"state_in_prompt": True}, "Task: Lift the lid slowly., State: 7 255;\nAction: "),
+        ({"prompt": "instruction"}, "Lift the lid slowly.\n"),
+        ({}, "Task: Lift the lid slowly.;\nAction: "),  # checkpoints from before the setting
+    ],
+)
+def test_each_prompt_is_spelt_as_its_source_spells_it(settings, expected):
+    backbone, given, seen = pi05_policy(backbone=settings).backbone, frames(), []
+    backbone.pi05.model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: seen.append(ids[0])
+    )
+    state = torch.tensor([[0.0, 0.0], [-2.19, 9.0]])
+    _, prefix = backbone.observe(Frames(given.images, state, INSTRUCTIONS), torch.tensor([1, 0]))
+    start, *spelt = seen[-1][0][prefix.mask[0, 8:] == 1].tolist()
+    assert (start, bytes(token - 3 for token in spelt).decode()) == (2, expected)
+
+
+def test_the_shipped_configs_use_openpis_prompts_and_fine_tuning_keeps_the_parents(caplog):
+    tea, libero = (load_config(f"pi05_{n}").model.backbone for n in ("tea_steeping", "libero"))
+    assert (tea.completed(None).prompt, libero.completed(None).prompt) == ("base", "instruction")
+    assert not caplog.messages
+    released = type(tea).model_validate(tea.model_dump(exclude={"prompt"}))
+    assert tea.completed(released) == released and "stays 'task'" in caplog.text
+    assert released.completed(None).prompt == "task" and "never trained" in caplog.text
 
 
 @pytest.mark.parametrize("action_width", [2, 5])

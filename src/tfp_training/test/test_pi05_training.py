@@ -154,7 +154,7 @@ def test_from_scratch_the_frozen_weights_are_stored_too(tmp_path):
 def test_the_tiny_config_trains_and_replays_on_each_takes_instruction(
     tmp_path, capsys, monkeypatch
 ):
-    from tfp_core.backbones.pi05.inputs import Tokenizer
+    from tfp_core.backbones.pi05.prompts import Tokenizer
 
     prompts, tokenize = set(), Tokenizer.__call__
     monkeypatch.setattr(
@@ -163,7 +163,7 @@ def test_the_tiny_config_trains_and_replays_on_each_takes_instruction(
     take = write_take(tmp_path / "take", instruction="Dunk the bag.")
     run = ["--data", str(take), "--out", str(tmp_path / "run"), "--steps", "2", "--cpu"]
     assert main(["train", "pi05_tiny", *run, "robot.joints=[lift, grip]"]) == 0
-    assert prompts == {"Task: Dunk the bag.;\nAction: "}
+    assert prompts == {"Dunk the bag."}
     assert main(["replay", str(tmp_path / "run"), str(take), "--schedule", "5hz", "--json"]) == 0
     assert len(json.loads(capsys.readouterr().out)["episodes"][0]["queries"]) == 31
-    assert prompts == {"Task: Dunk the bag.;\nAction: "}
+    assert prompts == {"Dunk the bag."}

@@ -13,8 +13,10 @@ from torch.nn import functional
 
 from tfp_core.backbones.base import Backbone, Frames
 from tfp_core.backbones.pi05.config import Pi05Config
-from tfp_core.backbones.pi05.inputs import Tokenizer, prompt, square_pixels
+from tfp_core.backbones.pi05.inputs import square_pixels
+from tfp_core.backbones.pi05.prefix_cache import ReadingCache, WritingCache
 from tfp_core.backbones.pi05.pretrained import fingerprint, make_model
+from tfp_core.backbones.pi05.prompts import Tokenizer, distinct
 from tfp_core.config import CameraConfig
 from tfp_core.errors import TfpError
 
@@ -24,7 +26,7 @@ PROJECTION_SCALE = 0.02
 class Prefix(NamedTuple):
     """What the action expert attends to, for Q queries."""
 
-    cache: Any  # the keys and values of the image and prompt tokens, by layer
+    cache: ReadingCache  # the keys and values of the image and prompt tokens, by layer
     mask: Tensor  # (Q, tokens), 0 for the prompt's padding
     state: Tensor  # (Q, joints), normalised
 
@@ -108,6 +110,11 @@ class Pi05Backbone(Backbone):
         sizes = config.sizes.model_dump_json()
         return f"{self._frozen_fingerprint} {config.frozen_dtype} {config.pooling_grid} {sizes}"
 
+    def layers(self) -> list[nn.Module]:
+        # Its keys and values are read but its output is not, so no hook there would ever run.
+        last = self.pi05.model.vlm.language_model.layers[-1]
+        return [layer for layer in super().layers() if layer is not last]
+
     def make_projection(self, channels: int) -> nn.Linear:
         """Starts small, so that the memory does not upset the pretrained expert."""
         projection = super().make_projection(channels)
@@ -133,54 +140,57 @@ class Pi05Backbone(Backbone):
     def pool(self, images: Mapping[str, Tensor]) -> Tensor:
         return self._pool(self._image_tokens(images))
 
-    def _words(self, prompts: Sequence[str], device: torch.device) -> tuple[Tensor, Tensor]:
-        ids, mask = self.tokenizer(prompts, device)
-        return self.pi05.model.get_input_embeddings()(ids), mask
+    def _words(self, ids: Tensor) -> Tensor:
+        words: Tensor = self.pi05.model.get_input_embeddings()(ids)
+        return words
 
     def _features(self, frames: Frames, pooled: Tensor) -> Tensor:
         if not self.projections:
             return frames.state[:, :0]
         parts = [self.projections["vision"](pooled), self.projections["state"](frames.state)]
         if "language" in self.projections:
-            rows = {text: row for row, text in enumerate(dict.fromkeys(frames.instructions))}
-            words, mask = self._words([prompt(text) for text in rows], pooled.device)
-            means = (words.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-            parts.append(
-                self.projections["language"](means)[[rows[t] for t in frames.instructions]]
-            )
+            texts, which = distinct(frames.instructions, pooled.device)
+            ids, mask = self.tokenizer(texts, pooled.device)
+            means = (self._words(ids).float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+            parts.append(self.projections["language"](means)[which])
         return torch.cat(parts, dim=-1)
 
     def encode(self, frames: Frames) -> Tensor:
         pooled = self.pool(frames.images) if frames.pooled is None else frames.pooled
         return self._features(frames, pooled)
 
-    def _prefix(self, tokens: Tensor, state: Tensor, instructions: Sequence[str]) -> Prefix:
-        written = state.cpu() if self.config.state_in_prompt else [None] * len(state)
-        prompts = [prompt(*pair) for pair in zip(instructions, written, strict=True)]
-        words, mask = self._words(prompts, state.device)
+    def _prefix(self, tokens: Tensor, state: Tensor, texts: Sequence[str], which: Tensor) -> Prefix:
+        """For Q queries, whose instructions are the `texts` at `which` (Q,)."""
+        if self.config.writes_state:
+            ids, mask = self.tokenizer.with_states(texts, which, state)
+        else:
+            ids, mask = self.tokenizer(texts, state.device).take(which)
+        words = self._words(ids)
         embeddings = torch.cat([tokens.flatten(1, 2).to(words.dtype), words], dim=1)
         mask = functional.pad(mask, (embeddings.shape[1] - mask.shape[1], 0), value=1)
-        outputs = self.pi05.model.vlm(
+        cache = WritingCache()
+        self.pi05.model.vlm(
             inputs_embeds=embeddings,
             attention_mask=mask,
             position_ids=mask.cumsum(-1) - 1,
             token_type_ids=torch.zeros_like(mask),  # one block, attended to in both directions
+            cache=cache,
             use_cache=True,
         )
-        return Prefix(outputs.cache, mask, state)
+        return Prefix(cache.finish(), mask, state)
 
     def observe(self, frames: Frames, queries: Tensor | None = None) -> tuple[Tensor, Prefix]:
         tokens = self._image_tokens(frames.images)
         pooled = frames.pooled
         state = frames.state
-        instructions = frames.instructions
+        texts, which = distinct(frames.instructions, state.device)
         if queries is not None:
             state = state[queries]
-            instructions = [instructions[i] for i in queries.tolist()]
+            which = which[queries]
         if pooled is None:
             pooled = self._pool(tokens)
             tokens = tokens if queries is None else tokens[queries]
-        return self._features(frames, pooled), self._prefix(tokens, state, instructions)
+        return self._features(frames, pooled), self._prefix(tokens, state, texts, which)
 
     def velocity(self, prefix: Prefix, condition: Tensor, noisy: Tensor, time: Tensor) -> Tensor:
         """The expert's flow at `noisy` (Q, horizon, joints) and `time` (Q,), where 1 is noise.
@@ -198,7 +208,6 @@ class Pi05Backbone(Backbone):
             attention_mask=prefix.mask,
             cache=prefix.cache,
         ).last_hidden_state
-        prefix.cache.crop(-suffix.shape[1])  # the expert appended its own tokens
         flow: Tensor = self.pi05.action_out_proj(hidden[:, -horizon:])
         return flow[..., :joints].float()
 

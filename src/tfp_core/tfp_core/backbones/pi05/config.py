@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -14,6 +15,8 @@ from tfp_core.errors import TfpError, import_extra
 if TYPE_CHECKING:
     from tfp_core.backbones.base import Backbone
     from tfp_core.config import TaskConfig
+
+_log = logging.getLogger(__name__)
 
 
 class Pi05Sizes(Section):
@@ -78,7 +81,11 @@ class Pi05Config(BackboneConfig):
         "bfloat16", description="Precision of a frozen vision-language model."
     )
     state_token: bool = Field(True, description="Give the expert the state as a continuous token.")
-    state_in_prompt: bool = Field(False, description="Write the state into the prompt, as bins.")
+    # The default is what configs and checkpoints without this key have always meant.
+    prompt: Literal["base", "instruction", "task"] = Field(
+        "task", description="openpi's with the state, openpi's without it, or transformers'."
+    )
+    state_in_prompt: bool = Field(False, description="Another way to say `prompt: base`.")
     language_in_memory: bool = Field(True, description="The memory also reads the instruction.")
     pooling_grid: int = Field(
         1,
@@ -90,6 +97,26 @@ class Pi05Config(BackboneConfig):
         256, gt=0, le=4096, description="Width of each kind of memory feature."
     )
     solver_steps: int = Field(10, gt=0, le=1000, description="Flow steps per query.")
+
+    @property
+    def writes_state(self) -> bool:
+        return self.state_in_prompt or self.prompt == "base"
+
+    def completed(self, parent: BackboneConfig | None) -> Pi05Config:
+        """Fine-tuned weights keep the prompt that they were trained with."""
+        if isinstance(parent, Pi05Config):
+            if parent.prompt != self.prompt:
+                _log.warning(
+                    "model.backbone.prompt stays '%s', as in the starting checkpoint.",
+                    parent.prompt,
+                )
+            return self.model_copy(update={"prompt": parent.prompt})
+        if self.base and not self.writes_state and "prompt" not in self.model_fields_set:
+            _log.warning(
+                "model.backbone.prompt is not set, which gives a prompt that openpi never trained "
+                "pi0.5 with. For a new run set it to 'base', or without the state to 'instruction'."
+            )
+        return self
 
     def build(self, task: TaskConfig) -> Backbone:
         if sys.version_info < (3, 11):
