@@ -51,6 +51,7 @@ class RobotArguments(PageSettings, RobotChoice, SimulatorSettings):
 
 class _RecordSettings(RobotChoice):
     output: str = Field("", description="The folder for the takes. Default: data/TASK.")
+    goal: str = Field("", description="Values such as hold_s=7.5. Default: drawn for each take.")
     speed: float = Field(
         1.0, gt=0, description="Simulated seconds per real second. Less makes driving easier."
     )
@@ -76,6 +77,7 @@ class TaskArguments(TeleopSettings, RobotArguments, InferenceSettings):
     )
     seed: int = Field(1_000_000, ge=0, le=MAX_SCENE_SEED, description="The first simulated scene.")
     instruction: str = Field("", description="The task in words. Default: the checkpoint's own.")
+    goal: str = Field("", description="Values such as hold_s=7.5. Default: drawn for each trial.")
     output: str = Field("", description="Folder for bags and results. Default: outputs/TASK.")
     record: bool = Field(True, description="Keep a bag of each trial.")
     teleop: Literal["none", "keyboard", "gamepad", "leader", "topic"] = Field(  # type: ignore[assignment]
@@ -91,6 +93,7 @@ class PlayerSettings(Section):
     task: str = Field("", description="A task whose topics replace those in the checkpoint.")
     rate: float = Field(1.0, gt=0, description="Playback speed.")
     loop: bool = Field(False, description="Start again after the last bag.")
+    goal: str = Field("", description="Values such as hold_s=7.5. Default: each take's own.")
 
 
 class ReplayArguments(PlayerSettings, InferenceSettings):

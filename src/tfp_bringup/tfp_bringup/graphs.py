@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,6 +23,7 @@ from tfp_bringup.planned import PACKAGE, POLICY_PACKAGE, Graph
 from tfp_console.parameters import PageSettings, SessionSettings
 from tfp_core.bags import find_bags
 from tfp_core.config import TaskConfig, load_config, validate
+from tfp_core.config.goals import check_goal, parse_goal
 from tfp_core.errors import TfpError, suggest
 from tfp_core.paths import expand_home
 from tfp_core.plugins import SCENES
@@ -45,6 +47,7 @@ TASKS = (
     "staged_heating",
     "tea_steeping",
     "tea_steeping_so101",
+    "timed_steeping",
     "water_pouring",
 )
 # A person needs longer than the scene allows a policy.
@@ -128,10 +131,12 @@ def _task_nodes(arguments: TaskArguments, task: str, config: TaskConfig) -> list
     names = ["policy", "policy_b"][: len(checkpoints)]
     actions = ["run_episode", "run_episode_b"][: len(checkpoints)]
     nodes = []
+    goal = parse_goal(arguments.goal)
     for checkpoint, node, action in zip(checkpoints, names, actions, strict=True):
         # Every fault that the files can show is found before a process starts.
         info = load_live_checkpoint(checkpoint).info
         wire(info.config, config)
+        config = config.model_copy(update={"goals": info.shared_goals(config, goal)})
         allowed = simulated or arguments.allow_simulated_checkpoint
         if refusal := refuse_on_hardware(info, allowed):
             raise TfpError(f"{checkpoint}: {refusal}")
@@ -157,6 +162,11 @@ def _task_nodes(arguments: TaskArguments, task: str, config: TaskConfig) -> list
         checkpoints=checkpoints,
         actions=actions,
         output=output,
+        **(
+            {"goal": arguments.goal, "goal_ranges": json.dumps(config.goals)}
+            if config.goals
+            else {}
+        ),
         **arguments.model_dump(include={"episodes", "seed", "instruction", "record"}),
     )
     return [*_robot(arguments, config, operated), *nodes, manager]
@@ -169,12 +179,16 @@ def _record_nodes(arguments: RecordArguments, config: TaskConfig) -> list[NodeSp
     simulator = {"speed": arguments.speed, "scene_timeout_s": _OPERATOR_SCENE_TIMEOUT_S}
     output = str(expand_home(arguments.output or f"data/{config.name}"))
     takes = {"task": arguments.task, "output": output}
+    check_goal(parse_goal(arguments.goal), config.goals, f"the task '{config.name}'")
+    storage = _subset(arguments, StorageSettings) | (
+        {"goal": arguments.goal} if config.goals else {}
+    )
     clock = {"use_sim_time": simulated}
     teleop = _teleop(arguments, config, **clock)
     session = {**_subset(arguments, SessionSettings), **takes}
     return [
         *robot_nodes(config, arguments.robot, arguments.rig, simulator if simulated else {}),
-        _recorder(simulated, source="teleop", **takes, **_subset(arguments, StorageSettings)),
+        _recorder(simulated, source="teleop", **takes, **storage),
         teleop,
         *_console(arguments, simulated, mode="record", **session),
     ]
@@ -211,7 +225,7 @@ def _robot_graph(
 
 def _replay_nodes(arguments: ReplayArguments) -> list[NodeSpec]:
     checkpoint = _source(arguments, arguments.checkpoint)
-    load_live_checkpoint(checkpoint)
+    load_live_checkpoint(checkpoint).info.check_goal(parse_goal(arguments.goal), whole=False)
     player = {**_subset(arguments, PlayerSettings), "checkpoint": checkpoint}
     find_bags([arguments.bag])
     return [

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
@@ -15,11 +15,13 @@ from tfp_bringup.trials.controls import Controls
 from tfp_bringup.trials.referees import OperatorReferee, Referee, SimulatorReferee, require_terminal
 from tfp_bringup.trials.results import Results, Trial, checkpoint_for
 from tfp_core.config import Section
+from tfp_core.config.goals import Goal, draw_goal, format_goal, parse_goal
 from tfp_core.config.ranges import Within
 from tfp_core.errors import TfpError
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import EpisodeEvent
 from tfp_ros import qos
+from tfp_ros.convert import to_key_values
 from tfp_ros.keys import Keys
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node
@@ -27,6 +29,7 @@ from tfp_ros.spec import MAX_SCENE_SEED
 from tfp_ros.status import TELEOP_STATUS
 from tfp_training.animation import animate
 
+_RANGES = TypeAdapter(dict[str, tuple[FiniteFloat, FiniteFloat]])
 _TAKING_OVER = {
     "keyboard": "any jog key (w s a d r f)",
     "gamepad": "LB",
@@ -43,6 +46,8 @@ class ManagerParameters(Section):
     checkpoints: tuple[str, ...] = Field(("policy",), description="A label for each action.")
     actions: tuple[str, ...] = Field(("run_episode",), description="The policies to take turns.")
     instruction: str = Field("", description="Sent with each goal. Empty: the checkpoint's own.")
+    goal: str = Field("", description="Values of the task's goals, such as hold_s=7.5.")
+    goal_ranges: str = Field("", description="As JSON, the ranges to draw the other goals from.")
     output: str = Field("outputs", description="Folder for the results and the animation.")
     record: bool = Field(True, description="Have the recorder keep each trial.")
     teleop: str = Field("none", description="The device for take-overs, to which keys then go.")
@@ -58,6 +63,12 @@ class ManagerNode(Node):
         self.settings = settings = declare_parameters(self, ManagerParameters)
         if len(settings.checkpoints) != len(settings.actions):
             raise TfpError("The parameters checkpoints and actions must be equally long.")
+        self._given = parse_goal(settings.goal)
+        try:
+            self._ranges = _RANGES.validate_json(settings.goal_ranges or "{}")
+        except ValidationError as error:
+            example = '{"hold_s": [2, 30]}'
+            raise TfpError(f"The parameter goal_ranges must look like {example}.") from error
         self.results = Results(Path(settings.output))
         if settings.episodes:
             self.results.check_folder()
@@ -76,11 +87,13 @@ class ManagerNode(Node):
             scores=self.results.scores(settings.checkpoints),
         )
 
-    def _trial(self, controls: Controls, referee: Referee, policy: int) -> Trial | None:
+    def _trial(
+        self, controls: Controls, referee: Referee, policy: int, values: Goal
+    ) -> Trial | None:
         settings = self.settings
         if settings.record:
             controls.call("recorder/start")
-        goal = RunEpisode.Goal(instruction=settings.instruction)
+        goal = RunEpisode.Goal(instruction=settings.instruction, options=to_key_values(values))
         if device := _TAKING_OVER.get(settings.teleop):
             say(f"To correct the policy, take over with {device}, or with g.")
             controls.jogging = True
@@ -119,7 +132,8 @@ class ManagerNode(Node):
             except Refused as refusal:  # the verdict stands without its recording
                 controls.tell(str(refusal), "bad")
         verdict = verdict.with_takeovers(controls.takeovers.get(result.episode_id, 0))
-        return Trial(settings.checkpoints[policy], result.episode_id, result.reason, verdict, bag)
+        checkpoint = settings.checkpoints[policy]
+        return Trial(checkpoint, result.episode_id, result.reason, verdict, bag, dict(values))
 
     def run_trials(self, controls: Controls) -> None:
         settings = self.settings
@@ -144,10 +158,13 @@ class ManagerNode(Node):
             title = f"Trial {done + 1} of {total}"
             if policies > 1:
                 title += f", {settings.checkpoints[policy]}"
-            controls.show(title=title, prompt="Getting the arm and the scene ready.")
-            referee.prepare(round_, title)
+            goal = draw_goal(self._ranges, settings.seed + round_, self._given)
+            controls.show(title=title, prompt="Getting the arm and the scene ready.", goal=goal)
+            if goal:
+                say(f"{title} asks for {format_goal(goal)}.")
+            referee.prepare(round_, title, goal)
             try:
-                trial = self._trial(controls, referee, policy)
+                trial = self._trial(controls, referee, policy, goal)
             except Refused as refusal:
                 if settings.simulated:
                     raise

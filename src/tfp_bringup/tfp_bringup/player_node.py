@@ -14,13 +14,17 @@ from rosgraph_msgs.msg import Clock
 from tfp_bringup.arguments import PlayerSettings
 from tfp_bringup.caller import Caller, Interrupted, say
 from tfp_bringup.playback import Cue, cues, start_ns
-from tfp_core.bags import find_bags
+from tfp_core.bags import Bag, find_bags
+from tfp_core.bags.annotations import read_annotations
+from tfp_core.bags.asked import take_goal
 from tfp_core.checkpoint import read_info
 from tfp_core.config import load_config
+from tfp_core.config.goals import Goal, parse_goal
+from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import to_ns, to_s
 from tfp_msgs.action import RunEpisode
 from tfp_ros import qos
-from tfp_ros.convert import to_time
+from tfp_ros.convert import to_key_values, to_time
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import Spinner, run_node
 from tfp_ros.streams import message_types
@@ -38,7 +42,8 @@ class PlayerNode(Node):
     def __init__(self) -> None:
         super().__init__("player")
         self.settings = declare_parameters(self, PlayerSettings)
-        self._config = read_info(self.settings.checkpoint).config
+        self._info = read_info(self.settings.checkpoint)
+        self._config = self._info.config
         if self.settings.task:
             self._config = wire(self._config, load_config(self.settings.task))
         self._clock_out = self.create_publisher(Clock, "/clock", qos.RELIABLE)
@@ -70,7 +75,19 @@ class PlayerNode(Node):
             self._outputs[cue.topic].publish(cue.data)
         yield from tick_until(clock_ns + to_ns(_LAST_QUERY_S * self.settings.rate))
 
+    def _goal(self, path: Path) -> Goal:
+        goal = parse_goal(self.settings.goal)
+        if self._config.goals:
+            with Bag(path) as bag:
+                goal = take_goal(bag.take, read_annotations(path), self._config) | goal
+        try:
+            self._info.check_goal(goal)
+        except TfpError as error:
+            raise TfpError(f"{path}: {error} goal:= replaces a take's own.") from None
+        return goal
+
     def play(self, path: Path, caller: Caller) -> RunEpisode.Result:
+        options = to_key_values(self._goal(path))
         first_ns = start_ns(cues(path, self._config), self._config)
         caller.wait(self._policy.server_is_ready, "the action run_episode")
         for publisher in (self._clock_out, *self._outputs.values()):
@@ -79,7 +96,7 @@ class PlayerNode(Node):
             self._set_clock(first_ns)
             time.sleep(_CLOCK_LEAD_S / 10)
         ticks = self._paced(first_ns, cues(path, self._config))
-        goal = RunEpisode.Goal(max_duration_s=_AS_LONG_AS_THE_BAG_S)
+        goal = RunEpisode.Goal(max_duration_s=_AS_LONG_AS_THE_BAG_S, options=options)
         return caller.run_episode(self._policy, goal, lambda: next(ticks, True), poll_s=0.0)
 
 

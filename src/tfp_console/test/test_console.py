@@ -357,3 +357,20 @@ def test_the_screen_fits_any_terminal(columns, rows):
         lines = text_of(draw(dataclasses.replace(state, view=view), columns, rows))
         assert len(lines) == rows
         assert all(len(line) <= columns and line.isprintable() for line in lines)
+
+
+def test_the_console_shows_the_take_s_goal_and_counts_down_from_it(tmp_path):
+    calls = []
+    outputs = SimpleNamespace(call=calls.append, mark=lambda: 10 * S)
+    settings = ConsoleParameters(output=str(tmp_path), task="timed_steeping")
+    state = ConsoleState(settings, outputs, print)
+    status = {"state": "idle", "take": "", "last_take": "", "problem": "", "goal": "hold_s=7.5"}
+    state.hear_recorder(status, (), 0)
+    assert state.snapshot(0, 10 * S).asked == "Goal: hold_s=7.5. "
+    state.act("marker", 0)
+    assert state.snapshot(0, 12 * S).hold == (1, 2, 7.5, False)
+    state.close()
+
+    graph = Graph(first_seed=40)
+    graph.session.goal = state.session.goal
+    assert "sim/reset 40 {'hold_s': 7.5}" in graph.do("take")

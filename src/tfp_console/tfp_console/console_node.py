@@ -26,12 +26,13 @@ from tfp_console.state import ConsoleState
 from tfp_console.terminal_view.screen import draw
 from tfp_console.terminal_view.terminal import Terminal
 from tfp_core.arm import ARM_TOPIC, arm_from_json
+from tfp_core.config.goals import parse_goal
 from tfp_core.sensing.stamps import stamp_ns, to_ns, to_s
 from tfp_core.web import require_nicegui
 from tfp_msgs.msg import ActionChunk, ArmStatus, EpisodeEvent, MemoryState, SimOutcome
 from tfp_msgs.srv import ResetSim
 from tfp_ros import qos
-from tfp_ros.convert import to_header
+from tfp_ros.convert import to_header, to_key_values
 from tfp_ros.inbox import Inbox
 from tfp_ros.keys import Keys
 from tfp_ros.parameters import declare_parameters
@@ -91,6 +92,7 @@ def _scene(outcome: SimOutcome) -> SceneVerdict:
         spans=[ends.split() for key, ends in values.items() if key.startswith("span.")],
         lost=values.get("lost", ""),
         reset_ns=reset_ns,
+        goal=parse_goal(values.get("goal", "")),
     )
 
 
@@ -161,7 +163,10 @@ class ConsoleNode(Node):
         known = _STATE_OF[call.service.split("/")[0]] in self._heard
         if not (client.service_is_ready() and (known or call.service == "driver/stop")):
             return None
-        return client.call_async(client.srv_type.Request(**call.request))
+        request = dict(call.request)
+        if "options" in request:
+            request["options"] = to_key_values(request["options"])
+        return client.call_async(client.srv_type.Request(**request))
 
     def send_jog_key(self, key: str) -> None:
         self._jog_keys.publish(String(data=key))

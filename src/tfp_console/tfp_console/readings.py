@@ -23,6 +23,7 @@ class SceneVerdict(NamedTuple):
     spans: Sequence[Sequence[str]] = ()  # the two events that each timed quantity runs between
     lost: str = ""  # why it can no longer succeed, although it runs on
     reset_ns: int = 0
+    goal: Mapping[str, float] = {}
 
     def hold_marks_ns(self) -> list[int]:
         """When each timed quantity began and ended, as far as they have."""

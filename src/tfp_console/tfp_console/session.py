@@ -41,7 +41,7 @@ class Session:
     """`send` starts a call and returns its future, or None while the service is not there.
 
     Nothing here waits, so the stop key works whatever else is under way. Its owner keeps
-    `recorder_state`, `arm_state`, `arm_obstacle`, `has_home` and `scene` up to date.
+    `recorder_state`, `arm_state`, `arm_obstacle`, `has_home`, `scene` and `goal` up to date.
     """
 
     def __init__(
@@ -58,6 +58,7 @@ class Session:
         self.arm_obstacle = ""  # Why the driver would refuse an enable.
         self.has_home = True
         self.scene: SceneVerdict | None = None
+        self.goal: Mapping[str, float] = {}  # what the next scene is to judge by
         self.question = ""
         self._send = send
         self._say = say
@@ -191,7 +192,8 @@ class Session:
         seed = self._seed or 0
         self._seed = seed + 1
         yield from self._ask("driver/enable", data=False)
-        yield from self._ask("sim/reset", seed=seed)
+        options = {"options": self.goal} if self.goal else {}
+        yield from self._ask("sim/reset", seed=seed, **options)
         yield from self._enable()
 
     def _home(self, asked: bool) -> Script:

@@ -12,6 +12,7 @@ from tfp_console.readings import Plan, Query, SceneVerdict
 from tfp_console.session import Notice
 from tfp_console.tally import Progress
 from tfp_core.config import CameraConfig, TaskConfig
+from tfp_core.config.goals import Goal, format_goal
 from tfp_ros.stream_report import StreamReport
 from tfp_ros.trial_status import TrialStatus
 
@@ -27,6 +28,10 @@ class NoTask:
     instruction: str = ""
     holds_s: tuple[float, ...] = ()
     hold_tolerance_s: float = 0.0
+    hold_goals: tuple[str, ...] = ()
+
+    def holds_for(self, goal: Goal) -> tuple[float, ...]:
+        return self.holds_s
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,12 @@ class Snapshot:
     sharp_frames: Mapping[str, bytes] = field(default_factory=dict)  # the simulator's, by camera
     cameras: Mapping[str, StreamReport] = field(default_factory=dict)  # as the console gets them
     earlier: Earlier | None = None
+    goal: Goal = field(default_factory=dict)  # of the present take or trial, or else the next
+
+    @property
+    def asked(self) -> str:
+        """The goal as a sentence to put before others, or ""."""
+        return f"Goal: {format_goal(self.goal)}. " if self.goal else ""
 
     @property
     def recording(self) -> bool:

@@ -22,6 +22,7 @@ from tfp_console.snapshot import NoTask, Snapshot
 from tfp_console.take_reader import TakeReader
 from tfp_console.tally import Progress
 from tfp_core.config import TaskConfig, load_config
+from tfp_core.config.goals import Goal, parse_goal
 from tfp_core.sensing.stamps import cdr_stamp_ns
 from tfp_ros.cameras.plan import plain_cameras
 from tfp_ros.inference import load_live_checkpoint
@@ -202,6 +203,7 @@ class ConsoleState:
             self.query = None
             self.plan = None
         self._trials = status
+        self.session.goal = status.goal
         for number, level, text in status.said:
             if number > self._trial_lines_heard:
                 self._trial_lines_heard = number
@@ -214,6 +216,8 @@ class ConsoleState:
         before = self._recorder.value
         self._recorder.set(values, now_s)
         self._streams.set(streams, now_s)
+        if self._settings.mode == "record":
+            self.session.goal = parse_goal(values.get("goal", ""))
         if all(values[key] == before.get(key) for key in ("state", "take", "last_take")):
             return
         self.session.recorder_state = values["state"]
@@ -227,10 +231,20 @@ class ConsoleState:
         if self.takes is not None:
             self.takes.follow(Path(values["take"]) if values["take"] else None, ended)
 
+    def _goal(self) -> Goal:
+        """The scene's own, if it is what the operator is playing to."""
+        session = self.session
+        in_scene = self._settings.mode == "robot" or session.recorder_state == "recording"
+        return (session.scene.goal if in_scene and session.scene else {}) or session.goal
+
     def _hold(self, now_ns: int) -> HoldProgress | None:
         """The scene's own events are exact, so they outrank the operator's markers."""
         scene = self.session.scene
-        holds_s = self.config.holds_s
+        goal = self._goal()
+        if scene and scene.goal and self._settings.mode == "record":
+            goal = scene.goal  # also in practice, between takes
+        known = all(name in goal for name in self.config.hold_goals)
+        holds_s = self.config.holds_for(goal) if known else ()
         marks_ns = scene.hold_marks_ns() if scene and len(scene.spans) == len(holds_s) else []
         hold = hold_progress(marks_ns or self._markers_ns, holds_s, now_ns)
         over = bool(scene and scene.done) or bool(self._trials and self._trials.phase != "running")
@@ -268,6 +282,7 @@ class ConsoleState:
             sharp_frames=dict(self.sharp_frames),
             cameras={topic: meter.report(now_s) for topic, meter in self._meters.items()},
             earlier=self.takes.earlier if self.takes else None,
+            goal=self._goal(),
         )
 
     def close(self) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tfp_core.checkpoint import Checkpoint
+from tfp_core.config.goals import Goal, draw_goal
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk
 from tfp_core.runtimes import Runtime, make_runtime
@@ -38,6 +39,7 @@ class EpisodeState:
     episode_id: str = ""
     last_stamp_ns: int | None = None
     queries: int = 0
+    goal: Goal = field(default_factory=dict)
 
 
 class Runner:
@@ -77,10 +79,14 @@ class Runner:
         self._offsets_ns = np.arange(model.horizon) * to_ns(model.action_period_s)
         self.reset()
 
-    def reset(self, instruction: str | None = None, episode_id: str = "") -> None:
-        """Begin an episode, with zero memory."""
+    def reset(
+        self, instruction: str | None = None, episode_id: str = "", goal: Goal | None = None
+    ) -> None:
+        """Begin an episode, with zero memory. A task that has goals needs a value for each."""
+        self.info.check_goal(goal or {}, whole=goal is not None)
         zeros = np.zeros(self.config.model.memory.state_width, np.float32)
-        self._episode = EpisodeState(zeros, instruction or self.config.instruction, episode_id)
+        words = instruction or self.config.instruction
+        self._episode = EpisodeState(zeros, words, episode_id, goal=dict(goal or {}))
 
     def snapshot(self) -> EpisodeState:
         """The episode so far, for `restore` to return to."""
@@ -100,7 +106,7 @@ class Runner:
             width, height = camera.size
             images[camera.name] = np.zeros((height, width, 3), np.uint8)
         state = np.array(self.info.statistics.state_mean)
-        self.reset()
+        self.reset(goal=draw_goal(self.info.goal_ranges, 0))
         for index in range(1, queries + 1):
             self.query(Observation(index * to_ns(0.1), images, state))
         self.reset()
@@ -116,13 +122,19 @@ class Runner:
             (self.config.model.predicted_points, len(joints)), np.float32
         )
         memory = np.zeros_like(episode.memory) if self._clear_memory else episode.memory
-        result = self.runtime.infer(observation, memory, dt_s, noise, episode.instruction)
+        given = observation, memory, dt_s, noise, episode.instruction
+        if self.config.goals:
+            self.info.check_goal(episode.goal)
+            values = np.array([episode.goal[name] for name in self.config.goals], np.float32)
+            result = self.runtime.infer(*given, values)
+        else:
+            result = self.runtime.infer(*given)
         if not (np.isfinite(result.actions).all() and np.isfinite(result.state).all()):
             raise TfpError(
                 "The policy's output is not finite. Check the joint values it was given."
             )
-        self._episode = EpisodeState(
-            result.state, episode.instruction, episode.episode_id, stamp_ns, episode.queries + 1
+        self._episode = replace(
+            episode, memory=result.state, last_stamp_ns=stamp_ns, queries=episode.queries + 1
         )
         positions = result.actions.astype(np.float64)
         chunk = Chunk(stamp_ns, stamp_ns + self._offsets_ns, joints, positions, episode.episode_id)

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from tfp_core.config import load_config
 from tfp_core.errors import TfpError
 from tfp_driver.links.ros2_control.outputs import braking_trajectory
 from tfp_driver.simulation.parameters import SimulatorParameters
 from tfp_driver.simulation.world import World
+from tfp_sim.scenes import SceneSettings
 
 BLIND = {"scene": "tea_steeping_so101", "cameras": (), "camera_topics": (), "camera_formats": ()}
 
@@ -37,3 +39,13 @@ def test_the_servos_follow_only_sound_trajectories_that_are_meant_for_this_scene
 def test_scene_settings_must_be_json():
     with pytest.raises(TfpError, match="scene_settings is not JSON"):
         World(SimulatorParameters(**BLIND, scene_settings="{"))
+
+
+def test_a_reset_gives_the_scene_its_goal_or_leaves_it_alone():
+    settings = SceneSettings.of(load_config("timed_steeping")).model_dump_json()
+    world = World(SimulatorParameters(**BLIND, scene_settings=settings))
+    assert world.scene.holds_s == (world.goal["hold_s"],) == (16,)
+    world.reset(3, {"hold_s": 7.5})
+    with pytest.raises(TfpError, match="Give 2 to 30"):
+        world.reset(4, {"hold_s": 31})
+    assert (world.seed, world.scene.hold_bounds_s()) == (3, (7, 8))

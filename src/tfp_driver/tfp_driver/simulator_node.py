@@ -12,7 +12,8 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from tfp_core.bags.encode import encode_compressed, encode_image
-from tfp_core.errors import TfpError
+from tfp_core.config.goals import format_goal, read_goal
+from tfp_core.errors import TfpError, suggest
 from tfp_core.sensing.stamps import NS_PER_S, stamp_ns, to_ns
 from tfp_driver.simulation import FEEDBACK_TOPIC, TARGET_TOPIC, TRAJECTORY_TOPIC
 from tfp_driver.simulation.load import busy_cores
@@ -119,6 +120,7 @@ class SimulatorNode(Node):
         values = {
             "real_time_factor": f"{self._pacer.real_time_factor:.3f}",
             "lost": outcome.lost,
+            **({"goal": format_goal(world.goal)} if world.goal else {}),
             **{f"span.{name}": " ".join(ends) for name, ends in outcome.spans.items()},
         }
         self._outcomes.publish(
@@ -153,9 +155,12 @@ class SimulatorNode(Node):
 
     def _reset(self, request: ResetSim.Request, response: ResetSim.Response) -> ResetSim.Response:
         try:
-            if request.options:
-                raise TfpError(f"sim/reset has no option '{request.options[0].key}'. Give none.")
-            self._world.reset(request.seed)
+            names = self._world.goal_names
+            for pair in request.options:
+                if pair.key not in names:
+                    remedy = suggest(pair.key, names) if names else "Give none."
+                    raise TfpError(f"sim/reset has no option '{pair.key}'. {remedy}")
+            self._world.reset(request.seed, read_goal((p.key, p.value) for p in request.options))
         except TfpError as error:
             response.message = str(error)
             return response

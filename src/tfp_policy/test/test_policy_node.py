@@ -178,6 +178,33 @@ def test_a_result_for_an_ended_episode_is_dropped(make, gate):
     assert [stamp_ns(chunk.header.stamp) for chunk in harness.chunks] == [ns(0.0)] * 2
 
 
+def test_one_thread_warms_up_and_serves_every_episode_in_turn(make, gate, monkeypatch):
+    infer, threads = OnnxRuntime.infer, []
+
+    def noting(*arguments):
+        threads.append(threading.current_thread())
+        return infer(*arguments)
+
+    monkeypatch.setattr(OnnxRuntime, "infer", noting)
+    harness = make()
+    harness.start()
+    gate.open.clear()
+    harness.publish(0.0)
+    harness.until(gate.entered.is_set)
+    harness.cancel()
+    harness.start(t=0.1, episode_id="next")
+    harness.publish(0.1)
+    harness.until(harness.policy._goal.episode.newest_usable_ns)
+    assert len(threads) == 4  # three to warm up, and the ended episode's, which is still running
+    gate.open.set()
+    harness.until(lambda: harness.memory)
+    assert (harness.memory[0].episode_id, len(threads), len(set(threads))) == ("next", 5, 1)
+    harness.policy.trigger_deactivate()
+    harness.policy.trigger_cleanup()
+    threads[0].join(60)
+    assert not threads[0].is_alive()
+
+
 def test_an_ended_episode_frees_its_messages_without_a_garbage_collection(make):
     harness = make()
     gc.disable()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
 
+from tfp_core.config.goals import format_goal, read_goal
 from tfp_core.runner import Runner
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_msgs.action import RunEpisode
@@ -16,6 +17,7 @@ from tfp_msgs.msg import ArmStatus, EpisodeEvent, MemoryState
 from tfp_policy.deferred_action import Finish
 from tfp_policy.inputs import Inputs
 from tfp_policy.live.episode import Answer, LiveEpisode
+from tfp_policy.live.inference_thread import InferenceThread
 from tfp_policy.live.pace import CADENCE_MARGIN
 from tfp_policy.live.uptake import Uptake
 from tfp_policy.live.watch import Ending, EpisodeWatch
@@ -23,6 +25,11 @@ from tfp_policy.outputs import Outputs
 from tfp_policy.policy_parameters import PolicyParameters
 from tfp_policy.surroundings import Surroundings
 from tfp_ros.convert import to_key_values
+
+
+def requested_values(request: RunEpisode.Goal) -> dict[str, float]:
+    """The values of the task's goals, which are a request's options."""
+    return read_goal((pair.key, pair.value) for pair in request.options)
 
 
 class Goal:
@@ -34,6 +41,7 @@ class Goal:
         handle: ServerGoalHandle,
         finish: Finish,
         runner: Runner,
+        thread: InferenceThread,
         inputs: Inputs,
         outputs: Outputs,
         surroundings: Surroundings,
@@ -68,7 +76,8 @@ class Goal:
             settings.startup_limit_s,
             time.monotonic(),
         )
-        runner.reset(request.instruction, self.id)
+        values = requested_values(request)
+        runner.reset(request.instruction, self.id, values)
         self.episode = LiveEpisode(
             runner,
             inputs.renew_feed(),
@@ -80,8 +89,13 @@ class Goal:
             settings.slow_query_limit,
         )
         instruction = runner.snapshot().instruction
-        outputs.event(self.id, EpisodeEvent.STARTED, instruction, checkpoint=settings.checkpoint)
-        self.episode.start()
+        about = {"checkpoint": settings.checkpoint}
+        if values:
+            about["goal"] = format_goal(values)
+        outputs.event(self.id, EpisodeEvent.STARTED, instruction, **about)
+        if warning := self._info.instruction_warning(instruction):
+            self._warn_once("instruction", warning)
+        self.episode.start(thread)
         self.check()
 
     def _warn_once(self, about: str, text: str) -> None:

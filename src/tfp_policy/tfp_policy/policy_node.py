@@ -22,8 +22,9 @@ from tfp_core.runtimes import Runtime, make_runtime
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ArmStatus
 from tfp_policy.deferred_action import DeferredActionServer, Finish
-from tfp_policy.goal import Goal
+from tfp_policy.goal import Goal, requested_values
 from tfp_policy.inputs import Inputs
+from tfp_policy.live.inference_thread import InferenceThread
 from tfp_policy.live.watch import Ending
 from tfp_policy.outputs import Outputs
 from tfp_policy.policy_parameters import PolicyParameters
@@ -49,7 +50,16 @@ class _Loaded:
     checkpoint: Checkpoint
     config: TaskConfig
     runtime: Runtime
+    thread: InferenceThread
     inputs: Inputs
+
+
+def _warm_runtime(checkpoint: Checkpoint, settings: PolicyParameters) -> Runtime:
+    runtime = make_runtime(
+        checkpoint, settings.runtime, settings.device, settings.threads, settings.server_timeout_s
+    )
+    Runner(checkpoint, runtime=runtime).warm_up()
+    return runtime
 
 
 class PolicyNode(LifecycleNode):
@@ -91,16 +101,14 @@ class PolicyNode(LifecycleNode):
         config = checkpoint.info.config
         if settings.task:
             config = wire(config, load_config(settings.task))
-        runtime = make_runtime(
-            checkpoint,
-            settings.runtime,
-            settings.device,
-            settings.threads,
-            settings.server_timeout_s,
-        )
-        Runner(checkpoint, runtime=runtime).warm_up()
         pairing = ApproximateTimePairing if settings.synchronizer == "message_filters" else None
-        return _Loaded(checkpoint, config, runtime, Inputs(self, config, pairing))
+        thread = InferenceThread()
+        try:
+            runtime = thread.submit(lambda: _warm_runtime(checkpoint, settings)).result()
+            return _Loaded(checkpoint, config, runtime, thread, Inputs(self, config, pairing))
+        except BaseException:
+            thread.close()
+            raise
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -138,6 +146,7 @@ class PolicyNode(LifecycleNode):
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         if self._loaded is not None:
             self._loaded.inputs.close()
+            self._loaded.thread.close()
         self._loaded = None
         return super().on_cleanup(state)
 
@@ -162,8 +171,14 @@ class PolicyNode(LifecycleNode):
             return "An episode is running. Cancel it first."
         if not 0 <= request.max_duration_s < math.inf:
             return f"max_duration_s is {request.max_duration_s}. Give a duration, or 0."
-        if request.options:
-            return f"There is no option '{request.options[0].key}'."
+        info = self._loaded.checkpoint.info
+        if request.options and not info.config.goals:
+            key = printable(request.options[0].key)
+            return f"There is no option '{key}'. The checkpoint's task has no goals."
+        try:
+            info.check_goal(requested_values(request))
+        except TfpError as error:
+            return str(error)
         around = self._surroundings
         settings = self._settings
         if not around.has_driver:
@@ -195,6 +210,7 @@ class PolicyNode(LifecycleNode):
             handle,
             finish,
             runner,
+            loaded.thread,
             loaded.inputs,
             self._outputs,
             self._surroundings,

@@ -188,3 +188,19 @@ def test_a_hostile_task_name_is_refused_before_anything_is_written(graph):
     _, errors = process.communicate(timeout=60)
     assert process.returncode == 2 and "may hold only" in errors and "Traceback" not in errors
     assert not [path for path in graph.folder.iterdir() if path.is_dir()]
+
+
+def test_each_take_stores_the_goal_that_was_shown_for_it(graph):
+    graph.start_recorder(task="timed_steeping")
+    Sensors(graph)
+    wait_for(graph.recorder, "the recorder")
+    shown = []
+    stored = []
+    for ending in ("save_failure", "save", "save"):
+        wait_for(lambda: graph.recorder()["state"] == "idle", "the next goal")
+        shown.append(graph.recorder()["goal"])
+        graph.record_for(0)
+        with Bag(graph.succeed(ending)) as bag:
+            stored.append((bag.take.goal["hold_s"], *bag.take.holds_s))
+    assert shown == ["hold_s=16", "hold_s=16", "hold_s=5.3"]
+    assert stored == [(16, 16), (16, 16), (5.3, 5.3)]

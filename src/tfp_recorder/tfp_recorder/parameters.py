@@ -50,6 +50,9 @@ class RecorderParameters(StorageSettings):
     source: Literal["teleop", "policy", "scripted"] = Field(
         "teleop", description="What drives the arm. Stored in each take."
     )
+    goal: str = Field(
+        "", description="Values such as hold_s=7.5. The others are drawn for each take."
+    )
     compression: Literal["lz4", "zstd", "none"] = Field(
         "lz4", description="MCAP chunk compression. `zstd` is smaller and costs more CPU."
     )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import cv2
@@ -20,9 +21,11 @@ from tfp_core.bags import BagWriter, TakeInfo
 from tfp_core.bags.definitions import JOINT_STATE
 from tfp_core.bags.take import note_control
 from tfp_core.config import load_config
+from tfp_core.config.goals import Goal, format_goal, parse_goal
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns, to_ns, to_s
 from tfp_msgs.msg import ArmStatus, EpisodeEvent, SimOutcome
+from tfp_recorder.capture.goals import GoalDraws
 from tfp_recorder.capture.health import Health
 from tfp_recorder.capture.recorder import Recorder, Take
 from tfp_recorder.parameters import RecorderParameters
@@ -32,7 +35,7 @@ from tfp_ros.convert import to_header
 from tfp_ros.inbox import Inbox
 from tfp_ros.parameters import declare_parameters
 from tfp_ros.process import run_node, steady_timer
-from tfp_ros.status import RECORDER_STATUS, control_of, stream_statuses, to_status
+from tfp_ros.status import RECORDER_STATUS, control_of, stream_statuses, to_status, values_of
 from tfp_ros.take_folder import TakeFolder
 
 _DRAIN_PERIOD_S = 0.04
@@ -65,6 +68,7 @@ class RecorderNode(Node):
             open_bag=functools.partial(BagWriter, compression=settings.compression),
         )
         self._recorder.folder.prepare()
+        self._goals = GoalDraws(config, settings.goal, len(self._recorder.folder.takes()))
         self._health = Health(config, simulated)
         self._outcome: SimOutcome | None = None
         self._starts: list[tuple[float, Future]] = []
@@ -82,7 +86,7 @@ class RecorderNode(Node):
         self.create_service(
             Trigger, "recorder/start", self._on_start, callback_group=ReentrantCallbackGroup()
         )
-        self._serve("save", "Saved as a success.", lambda: self._recorder.save("success"))
+        self._serve("save", "Saved as a success.", self._save_success)
         self._serve("save_failure", "Saved as a failure.", lambda: self._recorder.save("failure"))
         self._serve("discard", "Discarded. recorder/undo brings it back.", self._recorder.discard)
         self._serve("undo", "Restored.", self._recorder.undo)
@@ -101,6 +105,16 @@ class RecorderNode(Node):
             return self._answer(action, " ".join([done, *remarks]))
 
         self.create_service(Trigger, f"recorder/{name}", serve)
+
+    def _save_success(self) -> Path:
+        path = self._recorder.save("success")
+        self._goals.advance()
+        return path
+
+    @property
+    def _next_goal(self) -> Goal:
+        """A policy's goal is not ours to choose. It comes with the start of its episode."""
+        return {} if self._settings.source == "policy" else self._goals.next
 
     def _lacking_commands(self) -> list[str]:
         take = self._recorder.take
@@ -143,7 +157,7 @@ class RecorderNode(Node):
     def _start(self) -> Path:
         if self._recorder.take is None and (silent := self._health.silent(time.monotonic())):
             raise TfpError("\n".join(map(self._inbox.explain_silence, silent)))
-        path = self._recorder.start(self.get_clock().now().nanoseconds)
+        path = self._recorder.start(self.get_clock().now().nanoseconds, self._next_goal)
         self._health.forget_incidents()
         self._describe_scene()
         return path
@@ -188,6 +202,8 @@ class RecorderNode(Node):
         quantities = zip(outcome.quantity_names, outcome.quantities_s, strict=False)
         measured = {name: value if value == value else None for name, value in quantities}
         take.details.update(seed=outcome.seed, quantities_s=measured, reason=outcome.reason)
+        if self._settings.source != "policy":  # what the scene judges by is what was asked for
+            _note_goal(take, values_of(outcome))
 
     def _publish_status(self) -> None:
         recorder = self._recorder
@@ -214,6 +230,8 @@ class RecorderNode(Node):
             "free_bytes": recorder.folder.free_bytes(),
             "problem": problem,
         }
+        if goal := take.details.get("goal") if take else self._next_goal:
+            values["goal"] = format_goal(goal)
         own = to_status(self.get_name(), problem or recorder.state, values, ok=not problem)
         self._diagnostics = DiagnosticArray(
             header=to_header(now_ns), status=[own, *stream_statuses(self.get_name(), reports)]
@@ -232,12 +250,19 @@ class RecorderNode(Node):
         super().destroy_node()
 
 
+def _note_goal(take: Take, values: Mapping[str, str]) -> None:
+    with contextlib.suppress(TfpError):  # another node's text must not stop a recording
+        if goal := parse_goal(values.get("goal", "")):
+            take.details["goal"] = goal
+
+
 def _note_event(take: Take, event: EpisodeEvent) -> None:
     if event.kind == EpisodeEvent.MARKER:
         take.markers_ns.append(stamp_ns(event.header.stamp))
     elif event.kind == EpisodeEvent.STARTED:
         take.details["episode_id"] = event.episode_id
         take.details["checkpoint"] = {p.key: p.value for p in event.values}.get("checkpoint", "")
+        _note_goal(take, values_of(event))
         if event.detail:  # A goal may give other words than the task's.
             take.details["instruction"] = event.detail
 

@@ -28,6 +28,7 @@ class TrialStatus(BaseModel, frozen=True):
     title: str = ""
     prompt: str = ""
     choices: dict[str, str] = {}
+    goal: dict[str, float] = {}  # of the present trial, if the task has goals
     done: int = 0
     total: int = 0
     scores: tuple[Score, ...] = ()

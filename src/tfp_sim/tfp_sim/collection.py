@@ -14,6 +14,7 @@ from tfp_core.bags import Bag, BagWriter, TakeInfo, Takeover, claim_take_dir
 from tfp_core.bags.encode import encode_compressed, encode_image, encode_joint_state
 from tfp_core.bags.take import note_control
 from tfp_core.config import TaskConfig
+from tfp_core.config.goals import Goal, draw_goal
 from tfp_core.errors import TfpError, suggest
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
 from tfp_sim.demonstration import demonstrate
@@ -31,6 +32,7 @@ FIRST_EVALUATION_SEED = 1_000_000
 
 _START_NS = 1000 * NS_PER_S  # a zero stamp means "unstamped"
 _COMMANDS_PER_FRAME = 5  # 100 Hz and 20 Hz
+_UNSEEN = 2e-5  # metres or radians: a fiftieth of a pixel, or less
 
 
 def check_task(config: TaskConfig) -> None:
@@ -52,7 +54,9 @@ def check_task(config: TaskConfig) -> None:
                     f"{suggest(name, known)}"
                 )
     try:
-        scene.check(SceneSettings.of(config))
+        for end in (0, 1):
+            goal = {name: bounds[end] for name, bounds in config.goals.items()}
+            scene.check(SceneSettings.of(config, goal))
     except TfpError as error:
         raise TfpError(f"Task '{config.name}' in scene '{config.scene}': {error}") from error
 
@@ -61,6 +65,21 @@ def scene_for(config: TaskConfig, image_size: tuple[int, int] = DEFAULT_IMAGE_SI
     """Build a task's scene, with the task's holds, tolerance, timeout and options."""
     check_task(config)
     return make_scene(str(config.scene), image_size, settings=SceneSettings.of(config))
+
+
+def aim_scene(scene: Scene, config: TaskConfig, goal: Goal) -> None:
+    """Have the scene demonstrate and judge this goal, from its next reset on."""
+    if config.goals:
+        scene.aim(SceneSettings.of(config, goal))
+
+
+def _appearance(scene: Scene) -> NDArray[np.float64]:
+    """Where everything is that a camera can see, and its colour."""
+    model, data = scene.model, scene.data
+    poses = data.geom_xpos, data.geom_xmat, model.geom_size, data.site_xpos, model.cam_pos
+    colours = model.geom_rgba, model.geom_matid, model.mat_rgba, model.mat_emission, model.site_rgba
+    lights = model.light_pos, model.light_dir, model.light_diffuse, model.light_active
+    return np.concatenate([part.ravel() for part in (*poses, *colours, *lights)])
 
 
 class SceneRecorder:
@@ -74,6 +93,8 @@ class SceneRecorder:
         self._scene = scene
         self._config = config
         self._steps = 0
+        self._pictures: dict[str, NDArray[np.uint8]] = {}
+        self._drawn: NDArray[np.float64] | None = None  # the appearance that they show
         self.takeovers: list[Takeover] = []
         take = TakeInfo.for_task(config, origin="simulated", **details)
         self._bag = bag = BagWriter(claim_take_dir(folder, config.name), take)
@@ -101,10 +122,21 @@ class SceneRecorder:
         if note_control(self.takeovers, taken_over, now_ns):
             self._bag.update(takeovers=self.takeovers)
 
+    def _draw(self) -> None:
+        """A task of long waits is drawn again only when something in it has changed."""
+        scene = self._scene
+        if self._config.training.waits and not scene.shift:
+            now = _appearance(scene)
+            if self._drawn is not None and np.abs(now - self._drawn).max() < _UNSEEN:
+                return
+            self._drawn = now
+        self._pictures = {c.name: scene.render(c.name) for c in reversed(self._config.cameras)}
+
     def _write_frames(self, now_ns: int) -> None:
+        self._draw()
         # The reference camera goes last, so that on playback its partners have already arrived.
         for camera in reversed(self._config.cameras):
-            rgb = self._scene.render(camera.name)
+            rgb = self._pictures[camera.name]
             if camera.compressed:
                 data = encode_compressed(now_ns, rgb, "png", camera.name)
             else:
@@ -130,11 +162,19 @@ class SceneRecorder:
 
 
 def record_take(
-    scene: Scene, config: TaskConfig, folder: Path, seed: int, demonstrator: Demonstrator = CAREFUL
+    scene: Scene,
+    config: TaskConfig,
+    folder: Path,
+    seed: int,
+    demonstrator: Demonstrator = CAREFUL,
+    goal: Goal | None = None,
 ) -> tuple[Path, Outcome]:
-    """Add one scripted demonstration to `folder`."""
+    """Add one scripted demonstration to `folder`. Goals that are not given follow from `seed`."""
+    goal = draw_goal(config.goals, seed, goal)
+    aim_scene(scene, config, goal)
     notes = "" if demonstrator == CAREFUL else f"demonstrator: {demonstrator}"
-    with SceneRecorder(scene, config, folder, source="scripted", seed=seed, notes=notes) as take:
+    about = {"source": "scripted", "seed": seed, "notes": notes, "goal": goal}
+    with SceneRecorder(scene, config, folder, **about) as take:
         for command in demonstrate(scene, seed, demonstrator):
             take.write(command)
         take.finish(scene.outcome())

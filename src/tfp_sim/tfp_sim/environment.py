@@ -16,6 +16,7 @@ from tfp_sim.guards import simulated_follower
 from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, SCENES, SceneSettings, make_scene
 from tfp_sim.scenes.base import CONTROL_STEP_S
 from tfp_sim.schedules import intervals_s
+from tfp_sim.shifts import NO_SHIFT, Shift
 
 Observation = dict[str, Any]  # of arrays
 
@@ -38,9 +39,12 @@ class SceneEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         image_size: tuple[int, int] = DEFAULT_IMAGE_SIZE,
         render_mode: str | None = None,
         settings: SceneSettings | None = None,
+        shift: str = NO_SHIFT,
     ) -> None:
+        change = Shift.parse(shift)
         self.render_mode = render_mode
         self.scene = make_scene(scene, image_size, settings=settings)
+        self.scene.shift = change
         self._schedule = schedule
         self._begin()
         lower = self.scene.arm.limits.lower.astype(np.float32)

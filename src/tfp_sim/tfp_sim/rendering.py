@@ -8,6 +8,7 @@ import re
 import sys
 import threading
 import weakref
+from collections.abc import Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -19,6 +20,8 @@ from tfp_core.errors import TfpError
 from tfp_sim.markup import add, section
 
 MAX_IMAGE_SIDE = 4096
+
+Image = NDArray[np.uint8]  # (height, width, 3) RGB
 
 _per_thread = threading.local()
 
@@ -94,6 +97,17 @@ def _free(gl: Any, context: mujoco.MjrContext, thread: int) -> None:
     context.free()
 
 
+class Look:
+    """A change to what the cameras show, which leaves the model and its physics alone."""
+
+    def stage(self, drawing: mujoco.MjvScene, camera: str) -> None:
+        """Change the shapes, lights or viewpoint of one picture, before it is drawn."""
+
+    def develop(self, image: Image, camera: str) -> Image:
+        """Change the picture once it is drawn."""
+        return image
+
+
 class Renderer:
     """Draws one model's cameras. Use it from the thread that made it."""
 
@@ -118,7 +132,7 @@ class Renderer:
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = model.vis.quality.shadowsize > 0
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
 
-    def render(self, data: mujoco.MjData, camera: str) -> NDArray[np.uint8]:
+    def render(self, data: mujoco.MjData, camera: str, looks: Sequence[Look] = ()) -> Image:
         """A new (height, width, 3) RGB image."""
         self._gl.make_current()
         self._camera.fixedcamid = self._model.camera(camera).id
@@ -126,11 +140,16 @@ class Renderer:
         mujoco.mjv_updateScene(
             self._model, data, self._options, None, self._camera, everything, self._scene
         )
+        for look in looks:
+            look.stage(self._scene, camera)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         mujoco.mjr_render(self._viewport, self._scene, self._context)
         bottom_up = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(bottom_up, None, self._viewport, self._context)
-        return bottom_up[::-1].copy()
+        image = bottom_up[::-1].copy()
+        for look in looks:
+            image = look.develop(image, camera)
+        return image
 
     def close(self) -> None:
         self._free()

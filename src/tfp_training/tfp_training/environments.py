@@ -118,6 +118,8 @@ def run_episode(
     # A chunk says when the arm should be somewhere, and the recorded commands came this earlier.
     lead_ns = to_ns(config.training.action_lag_s)
     seen, _ = environment.reset(seed=seed)
+    if config.goals:
+        raise TfpError("The task has goals, which a Gymnasium environment cannot be told of.")
     runner.reset()
     rewards: list[float] = []
     verdicts: list[bool] = []

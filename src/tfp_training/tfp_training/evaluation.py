@@ -15,6 +15,7 @@ import numpy as np
 
 from tfp_core.arm.guards import MAX_START_GAP_RAD, require_near
 from tfp_core.config import TaskConfig
+from tfp_core.config.goals import Goal, draw_goal
 from tfp_core.errors import TfpError, suggest
 from tfp_core.motion import ChunkRefused
 from tfp_core.runner import Runner
@@ -22,7 +23,7 @@ from tfp_core.sensing.images import prepare_image
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_sim import guards
-from tfp_sim.collection import FIRST_EVALUATION_SEED, SceneRecorder, scene_for
+from tfp_sim.collection import FIRST_EVALUATION_SEED, SceneRecorder, aim_scene, scene_for
 from tfp_sim.scenes import DEFAULT_IMAGE_SIZE, Outcome, Scene
 from tfp_sim.schedules import intervals_s
 from tfp_training.correcting import ScriptedOperator
@@ -81,17 +82,26 @@ def run_trial(
     forget_at: Moment | None = None,
     stop_when_lost: bool = False,
     recorder: SceneRecorder | None = None,
+    goal: Goal | None = None,
 ) -> Outcome:
     """One episode. The arm moves on between observations, which `intervals` spaces.
 
     `forget_at` zeroes the memory once. `stop_when_lost` gives the same verdict sooner, but leaves
     unmeasured how late a late policy would have been. A tracking error that would fault the driver
-    ends the trial as a failure.
+    ends the trial as a failure. Goals that are not given follow from `seed`.
     """
     if forget_at:
         forget_at.check(scene)
-    scene.reset(seed)
+    _begin(scene, runner, runner.config, seed, goal)
     return _attempt(scene, runner, intervals, forget_at, stop_when_lost, recorder)
+
+
+def _begin(scene: Scene, runner: Runner, config: TaskConfig, seed: int, given: Goal | None) -> Goal:
+    goal = draw_goal(runner.info.goal_ranges, seed, given)
+    runner.reset(goal=goal)
+    aim_scene(scene, config, goal)
+    scene.reset(seed)
+    return goal
 
 
 def _attempt(
@@ -104,7 +114,6 @@ def _attempt(
     operator: ScriptedOperator | None = None,
 ) -> Outcome:
     """While the operator has the arm, the policy is still queried, so that its memory runs on."""
-    runner.reset()
     now_ns = capture_ns = NS_PER_S
     follower = guards.simulated_follower(scene, now_ns)
     tracking = guards.simulated_tracking(scene)
@@ -143,6 +152,12 @@ def _attempt(
     return outcome
 
 
+def trial_goals(runner: Runner, trials: int, seed: int, given: Goal | None) -> dict[int, Goal]:
+    """Each trial's goal, by the seed of its scene."""
+    seeds = range(FIRST_EVALUATION_SEED + seed, FIRST_EVALUATION_SEED + seed + trials)
+    return {each: draw_goal(runner.info.goal_ranges, each, given) for each in seeds}
+
+
 def run_trials(
     scene: Scene,
     runner: Runner,
@@ -153,33 +168,41 @@ def run_trials(
     stop_when_lost: bool = False,
     save: Path | None = None,
     checkpoint: str = "",
+    goal: Goal | None = None,
 ) -> Iterator[Outcome]:
     """Trials on the same scenes for every schedule and policy, so that results pair up.
 
     With `save`, each is added to that folder as a take, which names `checkpoint`.
     """
-    for scene_seed in range(FIRST_EVALUATION_SEED + seed, FIRST_EVALUATION_SEED + seed + trials):
+    for scene_seed, drawn in trial_goals(runner, trials, seed, goal).items():
         intervals = intervals_s(schedule, np.random.default_rng(scene_seed))
         trial = partial(run_trial, scene, runner, scene_seed, intervals, forget_at, stop_when_lost)
         if save is None:
-            yield trial()
+            yield trial(goal=drawn)
             continue
         about = {"source": "policy", "seed": scene_seed, "checkpoint": checkpoint}
-        with SceneRecorder(scene, runner.config, save, **about) as recorder:
-            outcome = trial(recorder)
-            recorder.finish(outcome, f"schedule: {schedule}")
+        with SceneRecorder(scene, runner.config, save, goal=drawn, **about) as recorder:
+            outcome = trial(recorder, drawn)
+            shifted = [f"shift: {scene.shift}"] if scene.shift else []
+            recorder.finish(outcome, f"schedule: {schedule}", *shifted)
         yield outcome
 
 
 def record_correction(
-    scene: Scene, runner: Runner, config: TaskConfig, folder: Path, seed: int, checkpoint: str = ""
+    scene: Scene,
+    runner: Runner,
+    config: TaskConfig,
+    folder: Path,
+    seed: int,
+    checkpoint: str = "",
+    goal: Goal | None = None,
 ) -> tuple[Path | None, Outcome]:
     """Let the policy try while the corrector watches. A take is kept only if that stepped in."""
-    scene.reset(seed)
+    goal = _begin(scene, runner, config, seed, goal)
     operator = ScriptedOperator(scene)
     intervals = itertools.repeat(runner.config.observation.query_period_s)
     about = {"source": "policy", "seed": seed, "checkpoint": checkpoint}
-    with SceneRecorder(scene, config, folder, **about) as recorder:
+    with SceneRecorder(scene, config, folder, goal=goal, **about) as recorder:
         outcome = _attempt(scene, runner, intervals, recorder=recorder, operator=operator)
         recorder.finish(outcome, *operator.reasons)
     if not recorder.takeovers:

@@ -17,3 +17,10 @@ ClearMemory = Annotated[
 ]
 Device = Annotated[str, typer.Option("--device", help="cpu, or a GPU such as cuda.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+GoalTexts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--goal",
+        help="A goal's value, as in hold_s=7.5. Repeatable. Default: drawn for each scene.",
+    ),
+]

@@ -22,11 +22,13 @@ from tfp_bringup.caller import Caller
 from tfp_bringup.planned import POLICY_PACKAGE
 from tfp_bringup.supervisor import node_command, start
 from tfp_core.checkpoint import Checkpoint
+from tfp_core.config.goals import draw_goal
 from tfp_core.errors import TfpError
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_core.sensing.images import prepare_image
 from tfp_msgs.action import RunEpisode
+from tfp_ros.convert import to_key_values
 from tfp_ros.domains import claim_sim_domain
 from tfp_ros.environment import isolated_environment
 from tfp_ros.process import Spinner
@@ -111,7 +113,9 @@ def measure_graph(checkpoint: Checkpoint, episode: Episode, device: str, threads
 
         for _ in range(_ROUNDS):
             cpu_s -= _cpu_s(pid)
-            result = caller.run_episode(policy, RunEpisode.Goal(max_duration_s=_TIMEOUT_S), stream)
+            options = to_key_values(draw_goal(checkpoint.info.goal_ranges, 0))
+            goal = RunEpisode.Goal(max_duration_s=_TIMEOUT_S, options=options)
+            result = caller.run_episode(policy, goal, stream)
             cpu_s += _cpu_s(pid)
             if result.reason != RunEpisode.Result.CANCELED:
                 raise TfpError(f"The benchmark's episode ended early: {result.detail}")

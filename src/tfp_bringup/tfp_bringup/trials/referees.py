@@ -10,12 +10,14 @@ from tfp_bringup.caller import Refused, say
 from tfp_bringup.trials.controls import Controls
 from tfp_bringup.trials.results import Verdict
 from tfp_core.arm import ARM_TOPIC
+from tfp_core.config.goals import Goal
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import stamp_ns
 from tfp_msgs.action import RunEpisode
 from tfp_msgs.msg import ArmStatus, SimOutcome
 from tfp_msgs.srv import ResetSim
 from tfp_ros import qos
+from tfp_ros.convert import to_key_values
 
 _ORDINARY_ENDS = (RunEpisode.Result.CANCELED, RunEpisode.Result.MAX_DURATION)
 _VERDICTS = {"s": "Success", "f": "Failure", "d": "Discard and repeat"}
@@ -26,7 +28,7 @@ def _fault(result: RunEpisode.Result) -> str:
 
 
 class Referee(Protocol):
-    def prepare(self, round_: int, title: str) -> None:
+    def prepare(self, round_: int, title: str, goal: Goal) -> None:
         """Return when the arm is enabled and the trial may start."""
 
     def finished(self) -> bool: ...
@@ -60,24 +62,25 @@ class SimulatorReferee:
         outcome = self._outcome
         return outcome if outcome and stamp_ns(outcome.reset_stamp) == self._reset_ns else None
 
-    def _reset(self, seed: int) -> None:
+    def _reset(self, seed: int, goal: Goal) -> None:
         self._controls.enable(False)
-        self._reset_ns = stamp_ns(self._controls.call("sim/reset", ResetSim, seed=seed).stamp)
+        reset = self._controls.call("sim/reset", ResetSim, seed=seed, options=to_key_values(goal))
+        self._reset_ns = stamp_ns(reset.stamp)
         self._controls.enable()
 
-    def prepare(self, round_: int, title: str) -> None:
+    def prepare(self, round_: int, title: str, goal: Goal) -> None:
         controls = self._controls
         controls.wait(
             lambda: controls.status and not controls.status_value("not_ready"), "the simulator"
         )
         if controls.status and not controls.status.simulated:
             raise TfpError("A real arm's driver is in this ROS domain. Change TFP_SIM_DOMAIN_ID.")
-        self._reset(self._first_seed + round_)
+        self._reset(self._first_seed + round_, goal)
         if not self._autostart:
             prompt = f"{title} is ready. Press Enter to run it, or send a goal to run_episode."
             advice = "The scene is set. The policy moves the arm as soon as you start."
             self._controls.ask(prompt, {"enter": "Start the trial"}, advice)
-            self._reset(self._first_seed + round_)  # the scene's time-out ran while we waited
+            self._reset(self._first_seed + round_, goal)  # the scene's time-out ran while we waited
         controls.pressed.clear()
 
     def _ended_by_operator(self) -> bool:
@@ -189,7 +192,7 @@ class OperatorReferee:
             self._enable()
             self._await_status()
 
-    def prepare(self, round_: int, title: str) -> None:
+    def prepare(self, round_: int, title: str, goal: Goal) -> None:
         controls = self._controls
         controls.wait(lambda: controls.has_home is not None, ARM_TOPIC)
         while True:

@@ -59,6 +59,7 @@ class Trial:
     ended: str  # the policy's reason
     verdict: Verdict
     bag: str | None
+    goal: dict[str, float] = field(default_factory=dict)
 
 
 def checkpoint_for(trial: int, checkpoints: int) -> tuple[int, int]:
@@ -104,6 +105,9 @@ class Results:
             for name, (k, n) in self._counts().items()
         ]
         trials = [asdict(trial) for trial in self.trials]
+        for entry in trials:
+            if not entry["goal"]:
+                del entry["goal"]
         content = {"format": TRIALS_FORMAT, "summary": summary, "trials": trials}
         with replacing(self.path) as scratch:
             scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

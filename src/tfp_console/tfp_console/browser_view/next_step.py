@@ -115,7 +115,7 @@ def _during_take(state: Snapshot) -> Step:
         return trouble
     if scene and scene.lost:
         return Step("This take cannot succeed", sentence(scene.lost), "bad", ends)
-    advice = sentence(state.config.instruction)
+    advice = state.asked + sentence(state.config.instruction)
     if state.config.holds_s:
         automatic = scene and scene.spans
         advice += " The countdown starts by itself." if automatic else " Mark as a hold begins."
@@ -144,7 +144,7 @@ def _recording(state: Snapshot) -> Step:
         advice = "Each take has a new scene. Until you start one, drive to practise."
     else:
         advice = "Set the scene up, then start."
-    return Step("Ready for a take", advice, buttons=buttons)
+    return Step("Ready for a take", state.asked + advice, buttons=buttons)
 
 
 def _during_trial(state: Snapshot, trials: TrialStatus, answers: tuple[Button, ...]) -> Step:
@@ -154,9 +154,10 @@ def _during_trial(state: Snapshot, trials: TrialStatus, answers: tuple[Button, .
         return Step("You have the arm", advice, "warn", (back, *answers))
     if state.teleop:
         over = Button("Take over", "g", "take_over", primary=True)
-        advice = f"{trials.title}. Driving also takes over."
+        advice = f"{trials.title}. {state.asked}Driving also takes over."
         return Step("The policy has the arm", advice, "info", (over, *answers))
-    return Step("The policy has the arm", f"{trials.title}.", "info", answers)
+    advice = f"{trials.title}. {state.asked}".strip()
+    return Step("The policy has the arm", advice, "info", answers)
 
 
 def _trials(state: Snapshot) -> Step:
@@ -172,7 +173,7 @@ def _trials(state: Snapshot) -> Step:
     if trials.phase == "finished":
         return Step("The trials are done", trials.prompt, "good", answers)
     if trials.phase == "ready":
-        return Step(trials.title, trials.prompt, buttons=answers)
+        return Step(trials.title, state.asked + trials.prompt, buttons=answers)
     if state.arm_state == "homing" and (homing := _arm_trouble(state, ())):
         return homing
     advice = trials.prompt or "If this lasts, look for an error in the terminal."

@@ -135,8 +135,10 @@ def _prompt(state: Snapshot, columns: int) -> Notice:
         return _hold(state.hold, state.config.hold_tolerance_s, columns)
     if recorder_state == "recording":
         advice = "" if scene and scene.spans else "m starts the countdown."
-        return Notice(f"{state.config.instruction} {advice}".strip())
-    return Notice(f"Enter starts a take{' in a new scene' if state.simulated else ''}.")
+        return Notice(f"{state.asked}{state.config.instruction} {advice}".strip())
+    return Notice(
+        f"{state.asked}Enter starts a take{' in a new scene' if state.simulated else ''}."
+    )
 
 
 def _notices(state: Snapshot, columns: int) -> list[Notice]:

@@ -17,6 +17,13 @@ class Frames:
     state: Tensor  # (N, joints), normalised
     instructions: Sequence[str]  # (N,)
     pooled: Tensor | None = None  # (N, width) from `Backbone.pool`; `images` then has queries only
+    goal: Tensor | None = None  # (N, goals), each from -1 to 1, if the task has any
+
+
+def _listed(module: nn.Module) -> list[nn.Module]:
+    if isinstance(module, nn.ModuleList):
+        return list(module)
+    return [layer for child in module.children() for layer in _listed(child)]
 
 
 class Backbone(nn.Module):
@@ -66,6 +73,17 @@ class Backbone(nn.Module):
     def learning_rate_scales(self) -> dict[Tensor, float]:
         """The weights that train at a share of the learning rate, with that share."""
         return {}
+
+    def layers(self) -> list[nn.Module]:
+        """The parts that activation checkpointing runs twice, and that sharding fetches in turn.
+
+        By default they are the members of each outermost `nn.ModuleList` that has trained weights.
+        """
+        return [
+            layer
+            for layer in _listed(self)
+            if any(weight.requires_grad for weight in layer.parameters())
+        ]
 
     def inherited_weights(self) -> dict[str, Tensor]:
         """The frozen weights of a pretrained base, which a checkpoint names and does not store."""

@@ -23,7 +23,7 @@ MARKER = "marker"
 DISCARDED = "it was discarded in review"
 
 # A release that ignored these would train on what was cut, so a file that uses them has format 2.
-_FORMAT_2_KEYS = ("trim", "removed_events", "discarded")
+_FORMAT_2_KEYS = ("trim", "removed_events", "discarded", "goal")
 
 _log = logging.getLogger(__name__)
 
@@ -54,6 +54,7 @@ class Annotations(Stored):
     trim: Trim | None = None
     removed_events: tuple[TakeEvent, ...] = ()  # of those that were recorded
     discarded: bool = False
+    goal: dict[str, float] = {}  # noqa: RUF012 (values that replace the take's own)
 
     def updated(self, **changes: Any) -> Annotations:
         return Annotations(**{**dict(self), **changes})
@@ -129,7 +130,7 @@ def write_annotations(bag: Path, annotations: Annotations) -> None:
     """Replace the bag's annotations in one step, in the oldest format that can hold them."""
     data = annotations.model_dump(mode="json")
     data["format"] = 2 if any(data[key] for key in _FORMAT_2_KEYS) else 1
-    data = {key: data[key] for key in _known_keys(data)}
+    data = {key: data[key] for key in _known_keys(data) if key != "goal" or data[key]}
     for key, value in _remarks(bag).items():
         data[f"remark on {key}" if key.strip().lower() in data else key] = value
     with replacing(annotations_path(bag)) as scratch:
@@ -147,7 +148,7 @@ def set_outcome(bag: Path, outcome: Outcome) -> None:
 
 
 def edited_take(take: TakeInfo, annotations: Annotations | None) -> TakeInfo:
-    """The take with its annotated outcome, less the events that were removed or trimmed off."""
+    """The take with its annotated outcome and goal, less the events removed or trimmed off."""
     if annotations is None:
         return take
     trim = annotations.trim or Trim()
@@ -160,4 +161,4 @@ def edited_take(take: TakeInfo, annotations: Annotations | None) -> TakeInfo:
     if any(event.name != MARKER and event not in kept for event in take.events):
         changes["quantities_s"] = {}  # a simulator measured them between its events
     changes["outcome"] = current_outcome(take.outcome, annotations)
-    return take.model_copy(update=changes)
+    return take.model_copy(update=changes).with_goal(annotations.goal)

@@ -38,7 +38,7 @@ class Holds:
                 shortest_s, longest_s = target_s - tolerance_s, target_s + tolerance_s
             else:
                 shortest_s, longest_s = (target_s - tolerance_s) / 2, target_s + 2 * tolerance_s
-            if not shortest_s <= took_s <= longest_s:
+            if took_s < shortest_s or took_s > longest_s:  # neither, if the target is unknown
                 found.append(
                     f"{hold_label(index, len(targets_s))} lasted {'' if self.exact else 'about '}"
                     f"{took_s:.2f} s, not {target_s:g} ± {tolerance_s:g} s"
@@ -61,8 +61,8 @@ def between_events(events: Sequence[TakeEvent], holds: int) -> tuple[float, ...]
     return tuple(to_s(stamps[end] - stamps[start]) for start, end in hold_spans(len(stamps), holds))
 
 
-def _reach(path: NDArray[np.float32]) -> NDArray[np.int64]:
-    """For each sample, how many from it on stay within `_STILL_BAND` of each other."""
+def _reach(path: NDArray[np.float32], band: float) -> NDArray[np.int64]:
+    """For each sample, how many from it on stay within `band` of each other."""
     highs, lows = [path], [path]  # level k holds the extremes of each run of 2**k samples
     while 2 * (half := 2 ** (len(highs) - 1)) <= len(path):
         highs.append(np.maximum(highs[-1][:-half], highs[-1][half:]))
@@ -72,7 +72,7 @@ def _reach(path: NDArray[np.float32]) -> NDArray[np.int64]:
     for level in reversed(range(len(highs))):
         at = np.minimum(stops, len(highs[level]) - 1)
         higher, lower = np.maximum(high, highs[level][at]), np.minimum(low, lows[level][at])
-        grows = (at == stops) & ((higher - lower).max(axis=1) <= _STILL_BAND)
+        grows = (at == stops) & ((higher - lower).max(axis=1) <= band)
         stops[grows] += 2**level
         high[grows], low[grows] = higher[grows], lower[grows]
     return (stops - starts).astype(np.int64)
@@ -87,17 +87,22 @@ def evenly_sampled(motion: Motion) -> Motion:
     return stamps[0] + grid, path
 
 
-def longest_pauses(motion: Motion, count: int) -> list[tuple[int, int]]:
-    """First and last stamp, in order, of up to `count` pauses with motion before and after."""
+def longest_pauses(
+    motion: Motion, count: int, band: float = _STILL_BAND, at_ends: bool = False
+) -> list[tuple[int, int]]:
+    """First and last stamp, in order, of up to `count` pauses with motion before and after.
+
+    With `at_ends`, those that begin or end the motion count too.
+    """
     grid, path = evenly_sampled(motion)
     ranges = np.ptp(path, axis=0)
     if not ranges.any():
-        return []
+        return [(int(grid[0]), int(grid[-1]))] if at_ends else []
     # So that a gripper in metres counts, but the jitter of a joint that never moves does not.
     path /= np.maximum(ranges, ranges.max() / 2)
-    starts, lengths = np.arange(len(path)), _reach(path.astype(np.float32))
+    starts, lengths = np.arange(len(path)), _reach(path.astype(np.float32), band)
     stops = starts + lengths
-    free = (starts >= stops[0]) & (stops <= starts[stops == len(path)][0])
+    free = at_ends | ((starts >= stops[0]) & (stops <= starts[stops == len(path)][0]))
     free &= grid[stops - 1] - grid >= _SHORTEST_PAUSE_NS
     pauses: list[tuple[int, int]] = []
     while free.any() and len(pauses) < count:

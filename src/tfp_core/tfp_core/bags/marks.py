@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfp_core.bags.annotations import Annotations, read_annotations
+from tfp_core.bags.asked import take_goal, task_holds
 from tfp_core.bags.holds import Holds, between_events, hold_spans
-from tfp_core.bags.quality import task_holds
 from tfp_core.bags.take import Outcome, TakeEvent, TakeInfo
 from tfp_core.config import TaskConfig
+from tfp_core.config.goals import format_goal
 
 
 @dataclass
@@ -22,13 +24,15 @@ class Marks:
     tolerance_s: float
     forced: Outcome = "unknown"
     saved: Annotations = field(default_factory=Annotations)  # whose other edits are kept
+    goal: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, saved: Annotations, take: TakeInfo | None, config: TaskConfig | None) -> Marks:
         events = sorted(saved.events, key=lambda event: event.stamp_ns)
         forced = saved.outcome if saved.outcome_by == "person" else "unknown"
         recorded = take.outcome if take else "unknown"
-        return cls(events, recorded, *task_holds(take, config), forced, saved)
+        goal = take_goal(take, saved, config)
+        return cls(events, recorded, *task_holds(take, config, saved), forced, saved, goal)
 
     @classmethod
     def load(cls, path: Path, take: TakeInfo | None, config: TaskConfig | None) -> Marks:
@@ -65,6 +69,11 @@ class Marks:
         return between_events(self.events, len(self.targets_s))
 
     @property
+    def wanted(self) -> str:
+        """The targets in words. One whose goal the take lacks is a question mark."""
+        return ", ".join("?" if math.isnan(s) else f"{s:g}" for s in self.targets_s)
+
+    @property
     def misses(self) -> list[str]:
         if len(self.events) < 2:
             return []
@@ -73,7 +82,7 @@ class Marks:
     @property
     def timed(self) -> Outcome:
         """Good timing does not redeem a take that failed in another way."""
-        if not self.targets_s or len(self.events) < 2:
+        if not self.targets_s or len(self.events) < 2 or any(map(math.isnan, self.targets_s)):
             return "unknown"
         return "failure" if self.misses or self.recorded == "failure" else "success"
 
@@ -90,4 +99,5 @@ class Marks:
     def describe(self) -> str:
         held = ", ".join(f"{seconds:.2f}" for seconds in self.holds_s)
         why = "; ".join(self.misses) or (f"held {held} s" if held else "no hold is marked")
-        return f"{self.outcome} ({why})"
+        goal = f"; goal {format_goal(self.goal)}" if self.goal else ""
+        return f"{self.outcome} ({why}{goal})"

@@ -15,6 +15,7 @@ from tfp_core.bags.annotations import (
     current_outcome,
     try_annotations,
 )
+from tfp_core.bags.asked import goal_problem, take_goal, task_holds
 from tfp_core.bags.holds import Holds, Motion, measure_holds
 from tfp_core.bags.labels import Labels, read_labels
 from tfp_core.bags.pictures import Viewer, camera_problems
@@ -73,6 +74,8 @@ class TakeReport:
     camera_lags_s: dict[str, float] = field(default_factory=dict)  # by name, as this take suggests
     discarded: bool = False  # in review; that is among the `reasons` too
     operator_s: float | None = None  # of a correction, the time that is learnt from
+    goal: dict[str, float] = field(default_factory=dict)  # as annotated
+    targets_s: tuple[float, ...] = ()  # the holds that it was asked for; NaN for a missing goal
 
     @property
     def kind(self) -> Kind:
@@ -284,12 +287,6 @@ def judge_recording(
     return labels
 
 
-def task_holds(take: TakeInfo | None, config: TaskConfig | None) -> tuple[tuple[float, ...], float]:
-    """The holds that the task asks for, and their tolerance: the config's, else the take's own."""
-    task = config or take
-    return (task.holds_s, task.hold_tolerance_s) if task else ((), 0.5)
-
-
 def judge_holds(
     report: TakeReport,
     annotations: Annotations | None,
@@ -298,7 +295,11 @@ def judge_holds(
 ) -> None:
     """Measure the take's holds, and note those that are not the task's."""
     take = report.take
-    targets_s, tolerance_s = task_holds(take, config)
+    targets_s, tolerance_s = task_holds(take, config, annotations)
+    report.targets_s = targets_s
+    report.goal = take_goal(take, annotations, config)
+    if problem := goal_problem(report.goal, take, config):
+        report.note(problem, redo=True)
     report.holds = measure_holds(take, annotations, motion, len(targets_s))
     trim = annotations.trim if annotations else None
     if targets_s and motion is not None and not report.holds.source:

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from tfp_core.bags.asked import task_holds
 from tfp_core.bags.holds import hold_label
 from tfp_core.bags.pictures import describe_lag, shared_lag_s
-from tfp_core.bags.quality import TakeReport, assess_take, task_holds
+from tfp_core.bags.quality import TakeReport, assess_take
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 
@@ -62,6 +63,7 @@ def _as_json(report: TakeReport) -> dict[str, Any]:
         "duration_s": report.duration_s,
         "streams": [asdict(stream) for stream in report.streams],
         "holds_s": report.holds_s,
+        "goal": report.goal,
         "holds_from": report.holds.source or None,
         "redo": report.redo,
         "reasons": report.reasons,
@@ -71,6 +73,14 @@ def _as_json(report: TakeReport) -> dict[str, Any]:
 
 def _task(report: TakeReport) -> str:
     return report.take.task if report.take else ""
+
+
+def _asked_s(report: TakeReport, index: int) -> float:
+    """The length that the take's goal gives a hold, and 0 in a task without goals."""
+    varies = report.goal or np.isnan(report.targets_s).any()
+    if not varies or index >= len(report.targets_s):
+        return 0.0
+    return float(np.nan_to_num(report.targets_s[index], nan=report.holds_s[index]))
 
 
 def compare_holds(reports: Sequence[TakeReport], config: TaskConfig | None) -> list[HoldSpread]:
@@ -86,16 +96,19 @@ def compare_holds(reports: Sequence[TakeReport], config: TaskConfig | None) -> l
         median_s = float(np.median(seconds))
         extremes = float(seconds.min()), float(seconds.max())
         spreads.append(HoldSpread(task, label, source, len(peers), median_s, *extremes))
-        deviation_s = 1.4826 * float(np.median(np.abs(seconds - median_s)))  # as a normal's sigma
-        for report, took_s in zip(peers, seconds, strict=True):
+        # Where each take has its own goal, what they share is how far they are from it.
+        asked_s = np.array([_asked_s(report, index) for report in peers])
+        usual_s = asked_s + np.median(seconds - asked_s)
+        deviation_s = 1.4826 * float(np.median(np.abs(seconds - usual_s)))  # as a normal's sigma
+        for report, took_s, expected_s in zip(peers, seconds, usual_s, strict=True):
             _, tolerance_s = task_holds(report.take, config)
-            off_s = abs(took_s - median_s)
+            off_s = abs(took_s - expected_s)
             if len(peers) >= _FEWEST_PEERS and off_s > max(
                 _OUTLIER_DEVIATIONS * deviation_s, tolerance_s / 2
             ):
                 # An exact hold has been judged against the task; an estimate has only its peers.
                 report.note(
-                    f"{label} is an outlier: {took_s:.2f} s against the takes' {median_s:.2f} s",
+                    f"{label} is an outlier: {took_s:.2f} s against the takes' {expected_s:.2f} s",
                     redo=report.kind == "demonstration"
                     and not report.holds.exact
                     and off_s > tolerance_s,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tfp_core.config import TaskConfig, validate
+from tfp_core.config.goals import Goal
 from tfp_core.config.task import CommandsConfig
 from tfp_core.errors import TfpError, suggest
 
@@ -77,6 +78,11 @@ class TopicRoles(Stored):
     compressed_live: tuple[str, ...] = ()  # cameras that it was not the recorder that compressed
 
 
+def hold_goals(config: TaskConfig) -> tuple[str, ...]:
+    """For each of the task's holds, the goal that sets it, or ""."""
+    return tuple(hold if isinstance(hold, str) else "" for hold in config.holds_s)
+
+
 class TakeInfo(Stored):
     """Task, outcome and provenance of one take."""
 
@@ -103,6 +109,9 @@ class TakeInfo(Stored):
     checkpoint: str = ""  # the policy that ran
     # A correction's source is "policy", so a release that ignores these does not train on it.
     takeovers: tuple[Takeover, ...] = ()
+    goal: dict[str, float] = {}  # what this take was asked for, if its task has goals
+    hold_goals: tuple[str, ...] = ()  # for each of `holds_s`, the goal that sets it, or ""
+    goal_ranges: dict[str, tuple[float, float]] = {}  # as the task declared them
 
     @model_validator(mode="after")
     def _takeovers_are_in_order(self) -> TakeInfo:
@@ -128,8 +137,10 @@ class TakeInfo(Stored):
             roles=roles,
             joints=robot.joints,
             commands=config.command_rules.model_dump(mode="json", exclude_defaults=True),
-            holds_s=config.holds_s,
+            holds_s=config.holds_for(),
             hold_tolerance_s=config.hold_tolerance_s,
+            hold_goals=hold_goals(config) if config.hold_goals else (),
+            goal_ranges=config.goals,
         )
         return take.updated(origin=origin, source=source, **more)
 
@@ -171,7 +182,22 @@ class TakeInfo(Stored):
         if "quantities_s" in changes:  # SimOutcome says NaN for "not measured"; JSON cannot
             measured = changes["quantities_s"].items()
             changes["quantities_s"] = {k: v if v == v else None for k, v in measured}
-        return validate(TakeInfo, {**self.model_dump(), **changes}, f"Take of '{self.task}'")
+        take = validate(TakeInfo, {**self.model_dump(), **changes}, f"Take of '{self.task}'")
+        return take.with_goal({})
+
+    def with_goal(self, goal: Goal) -> TakeInfo:
+        """With these values in place of its own, and with the holds that they ask for."""
+        values = {**self.goal, **goal}
+        pairs = zip(self.holds_s, chain(self.hold_goals, repeat("")), strict=False)
+        holds_s = tuple(values.get(name, hold_s) for hold_s, name in pairs)
+        return self.model_copy(update={"goal": values, "holds_s": holds_s})
+
+    def timing_settings(self) -> dict[str, Any]:
+        """`holds_s`, and `goals` if it has any, as its task's config had them."""
+        pairs = zip(self.holds_s, chain(self.hold_goals, repeat("")), strict=False)
+        goals = {name: list(bounds) for name, bounds in self.goal_ranges.items()}
+        holds_s = [name or hold_s for hold_s, name in pairs]
+        return {"goals": goals, "holds_s": holds_s} if goals else {"holds_s": holds_s}
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

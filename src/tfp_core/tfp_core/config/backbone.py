@@ -38,6 +38,7 @@ class BackboneConfig(PluginSection):
     # A large model is validated on no more queries than it trains on, and on a GPU it answers
     # queries in the precision of its training.
     large: ClassVar[bool] = False
+    reads_instructions: ClassVar[bool] = True  # False draws a warning for any but the task's own
 
     def build(self, task: TaskConfig) -> Backbone:
         """A new backbone for the task's cameras, its joints and `task.model.predicted_points`."""

@@ -29,6 +29,9 @@ class ModelConfig(Section):
     # Each is stored with the keys of its own kind, and the defaults are looked up only when needed.
     backbone: SerializeAsAny[BackboneConfig] = Field({}, validate_default=True)
     memory: SerializeAsAny[MemoryConfig] = Field({}, validate_default=True)
+    countdown: bool = Field(
+        False, description="Learn to read the time left of a hold from the memory, and act on it."
+    )
 
     @property
     def predicted_points(self) -> int:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
 from tfp_core.config.environment import EnvironmentConfig
+from tfp_core.config.goals import MAX_GOALS, Goal, GoalName, GoalRange, Hold
 from tfp_core.config.model import ModelConfig
 from tfp_core.config.ranges import Within
 from tfp_core.config.section import Section
@@ -157,8 +158,8 @@ class TaskConfig(Section):
     max_duration_s: Annotated[float, Within(0.01, 3600, "seconds")] = Field(
         20.0, description="An episode ends after this long."
     )
-    holds_s: tuple[Annotated[float, Field(gt=0)], ...] = Field(
-        (), description="The task's timed intervals, in order."
+    holds_s: tuple[Hold, ...] = Field(
+        (), description="The task's timed intervals, in order: seconds, or the name of a goal."
     )
     hold_tolerance_s: Annotated[float, Within(0.001, 60, "seconds")] = Field(
         0.5, description="Allowed error of each timed interval."
@@ -170,6 +171,30 @@ class TaskConfig(Section):
     observation: ObservationConfig = ObservationConfig()
     model: ModelConfig = Field(default_factory=ModelConfig)
     training: TrainingConfig = TrainingConfig()
+    goals: dict[GoalName, GoalRange] = Field(
+        {}, max_length=MAX_GOALS, description="Numbers that each episode is given, with ranges."
+    )
+
+    @field_validator("goals", mode="before")
+    @classmethod
+    def _null_removes_inherited_goals(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {name: bounds for name, bounds in given.items() if bounds is not None}
+        return {} if given is None else given
+
+    @model_validator(mode="after")
+    def _holds_are_known(self) -> TaskConfig:
+        for name in self.hold_goals:
+            if name not in self.goals:
+                raise ValueError(
+                    f"holds_s: '{name}' is neither a number nor in goals. "
+                    f"Declare its range, as in goals: {{{name}: [2, 30]}}"
+                )
+            if self.goals[name][0] <= 0:
+                raise ValueError(f"goals.{name}: is a hold, so its lowest must be greater than 0")
+        if self.model.countdown and not (self.holds_s and self.model.memory.output_width):
+            raise ValueError("model.countdown needs holds_s, and a memory to read the time from")
+        return self
 
     @model_validator(mode="after")
     def _streams_are_unique(self) -> TaskConfig:
@@ -179,6 +204,16 @@ class TaskConfig(Section):
 
     def __hash__(self) -> int:  # which the dict of `scene_options` would otherwise prevent
         return hash((self.name, self.scene, self.robot, self.cameras))
+
+    @property
+    def hold_goals(self) -> tuple[str, ...]:
+        """The goals that are lengths of holds."""
+        return tuple(dict.fromkeys(hold for hold in self.holds_s if isinstance(hold, str)))
+
+    def holds_for(self, goal: Goal | None = None) -> tuple[float, ...]:
+        """The holds in seconds. One whose goal is not given is at its longest."""
+        values = {**{name: bounds[1] for name, bounds in self.goals.items()}, **(goal or {})}
+        return tuple(values[hold] if isinstance(hold, str) else hold for hold in self.holds_s)
 
     @property
     def command_rules(self) -> CommandsConfig:

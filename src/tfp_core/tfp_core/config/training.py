@@ -6,9 +6,30 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
+from tfp_core.config.augmentation import AugmentationConfig
 from tfp_core.config.section import Section
 
 MAX_SEED = 2**64 - 1  # the largest that torch takes
+
+
+class WaitsConfig(Section):
+    """Bounds what a stretch without motion costs, however long it lasts."""
+
+    pictures: int = Field(
+        12, ge=1, le=256, description="Frames encoded of each wait. The others reuse the nearest."
+    )
+    steps: int = Field(
+        192, ge=8, le=65536, description="Most memory updates in a wait. They then come less often."
+    )
+    share: float = Field(
+        0.15, gt=0, lt=1, description="Largest share of the supervised queries that waits get."
+    )
+    stillness: float = Field(
+        0.05,
+        gt=0,
+        le=0.5,
+        description="How far a waiting joint may move, of its range in the take.",
+    )
 
 
 class TrainingConfig(Section):
@@ -25,7 +46,7 @@ class TrainingConfig(Section):
         32, gt=0, le=8192, description="Supervised queries in each history."
     )
     segment_length: PositiveInt | None = Field(
-        None, description="Queries per segment, with memory carried. Default: whole episodes."
+        None, description="Queries per segment, memory carried. Default: by the takes' length."
     )
     memory_dropout: float = Field(
         0.0, ge=0, lt=1, description="Share of queries that must do without the memory."
@@ -60,10 +81,16 @@ class TrainingConfig(Section):
     )
     image_shift: int = Field(2, ge=0, le=1024, description="Largest random image shift, in pixels.")
     colour_jitter: float = Field(0.2, ge=0, lt=1, description="Random gain of each colour channel.")
+    augmentation: AugmentationConfig | None = Field(
+        None, description="Stronger changes to the pictures, for a bench that changes."
+    )
     weights_dtype: Literal["float32", "float16"] = Field(
         "float32", description="Precision of the checkpoint on disk."
     )
     save_every: PositiveInt = Field(250, description="Steps between validation and saving.")
+    waits: WaitsConfig | None = Field(
+        None, description="Spend less on long stretches in which the commands stand still."
+    )
 
     @model_validator(mode="after")
     def _cadence_is_a_range(self) -> TrainingConfig:

@@ -91,7 +91,7 @@ class Side:
                 return
             if held := wording.holds(self._entry):
                 _sentence(f"{held}, {_HOLD_SOURCES[report.holds.source]}")
-            if targets := ", ".join(f"{hold_s:g}" for hold_s in self._marks.targets_s):
+            if targets := self._marks.wanted:
                 _sentence(
                     f"the task asks for {targets} ± {self._marks.tolerance_s:g} s", "tfp-muted"
                 )

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
+from tfp_core.bags.asked import take_goal
 from tfp_core.confidence import wilson_interval
+from tfp_core.config.goals import format_goal
 from tfp_core.errors import printable
 from tfp_core.review.entry import Entry
 
@@ -141,6 +143,7 @@ def facts(entry: Entry) -> list[tuple[str, str]]:
         driver = f", driven by {sources[take.source]}" if take.source in sources else ", imported"
         found["Task"] = take.task
         found["Instruction"] = take.instruction
+        found["Goal"] = format_goal(take_goal(take, entry.annotations, None))
         found["Origin"] = f"{take.origin}{driver}"
         found["Notes"] = "; ".join(take.notes)
     found["Path"] = entry.found.path

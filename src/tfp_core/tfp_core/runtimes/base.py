@@ -27,10 +27,19 @@ class Inference(NamedTuple):
 
 
 class Runtime(Protocol):
-    """A pure function from an observation and the previous memory to a chunk and the next."""
+    """A pure function from an observation and the previous memory to a chunk and the next.
+
+    `goal` has the values of the task's goals, in order. It is passed only if the task has any.
+    """
 
     name: str
 
     def infer(
-        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+        self,
+        observation: Observation,
+        memory: Floats,
+        dt_s: float,
+        noise: Floats,
+        instruction: str,
+        goal: Floats | None = None,
     ) -> Inference: ...

@@ -17,7 +17,13 @@ from tfp_core.checkpoint.store import WEIGHTS_FILE
 from tfp_core.runtimes.base import Floats, Inference
 from tfp_core.sensing.observation import Observation
 
-_NETWORK_SOURCES = ("policy.py", "memory/**/*.py", "backbones/**/*.py", "runtimes/onnx_export.py")
+_NETWORK_SOURCES = (
+    "policy.py",
+    "countdown.py",
+    "memory/**/*.py",
+    "backbones/**/*.py",
+    "runtimes/onnx_export.py",
+)
 
 
 def _checksum(graph: bytes) -> str:
@@ -74,7 +80,13 @@ class OnnxRuntime:
         self._inputs = [item.name for item in self._session.get_inputs()]
 
     def infer(
-        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+        self,
+        observation: Observation,
+        memory: Floats,
+        dt_s: float,
+        noise: Floats,
+        instruction: str,
+        goal: Floats | None = None,
     ) -> Inference:
         given: dict[str, np.ndarray] = {
             "joints": observation.state.astype(np.float32),
@@ -83,5 +95,7 @@ class OnnxRuntime:
             "noise": noise,
             **{f"image_{name}": image for name, image in observation.images.items()},
         }
+        if goal is not None:
+            given["goal"] = goal
         outputs = self._session.run(None, {name: given[name][None] for name in self._inputs})
         return Inference(*(output[0] for output in outputs))

@@ -35,10 +35,12 @@ class _FlatQuery(nn.Module):
         self.instruction = checkpoint.info.config.instruction
 
     def forward(
-        self, joints: Tensor, memory: Tensor, dt_s: Tensor, noise: Tensor, *images: Tensor
+        self, joints: Tensor, memory: Tensor, dt_s: Tensor, noise: Tensor, *more: Tensor
     ) -> tuple[Tensor, ...]:
-        by_camera = dict(zip(self.cameras, images, strict=True))
-        frames = self.policy.frames(by_camera, joints, [self.instruction])
+        """`more` is each camera's image, and then the goal if the task has one."""
+        by_camera = dict(zip(self.cameras, more, strict=False))
+        goal = more[-1] if len(more) > len(self.cameras) else None
+        frames = self.policy.frames(by_camera, joints, [self.instruction], goal=goal)
         chunk, step = self.policy(frames, memory, dt_s, noise)
         return chunk, *(part.clone() for part in step)
 
@@ -56,6 +58,9 @@ def _sample_inputs(config: TaskConfig, seed: int) -> dict[str, Tensor]:
         width, height = camera.size
         pixels = torch.randint(256, (1, height, width, 3), generator=generator)
         inputs[f"image_{camera.name}"] = pixels.to(torch.uint8)
+    if config.goals:
+        lowest, highest = torch.tensor(list(config.goals.values())).t()
+        inputs["goal"] = lowest.lerp(highest, torch.rand(len(lowest), generator=generator))[None]
     return inputs
 
 

@@ -11,15 +11,18 @@ from torch import Tensor
 
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.errors import TfpError
+from tfp_core.gpus import gpu_trouble
 from tfp_core.runtimes.base import Floats, Inference
 from tfp_core.sensing.observation import Observation
 
 
 def usable_device(name: str) -> torch.device:
-    """The device called `name`, once it has shown that it can hold a tensor."""
+    """The device called `name`, once it has shown that it can compute."""
     try:
-        return torch.zeros(1, device=name).device
+        return torch.zeros(1, device=name).add(1).device
     except (RuntimeError, AssertionError, ImportError) as error:
+        if name.startswith("cuda") and (trouble := gpu_trouble()):
+            raise TfpError(f"{trouble} Or use device 'cpu'.") from error
         cause = str(error).splitlines()[0]
         raise TfpError(f"Device '{name}' is not usable: {cause}. Use 'cpu'.") from error
 
@@ -48,13 +51,21 @@ class TorchRuntime:
 
     @torch.no_grad()
     def infer(
-        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+        self,
+        observation: Observation,
+        memory: Floats,
+        dt_s: float,
+        noise: Floats,
+        instruction: str,
+        goal: Floats | None = None,
     ) -> Inference:
         if torch.get_num_threads() != self._threads:  # the setting is per calling thread
             torch.set_num_threads(self._threads)
         one = self._batch_of_one
         images = {name: one(image) for name, image in observation.images.items()}
-        frames = self._policy.frames(images, one(observation.state).float(), [instruction])
+        joints = one(observation.state).float()
+        values = None if goal is None else one(goal)
+        frames = self._policy.frames(images, joints, [instruction], goal=values)
         interval = one(np.array(dt_s, np.float32))
         with torch.autocast("cuda", torch.bfloat16) if self._mixed else nullcontext():
             chunk, step = self._query(frames, one(memory), interval, one(noise))

@@ -67,7 +67,8 @@ def describe(text: str) -> tuple[Server, Any]:
     with _connect(address) as channel:
         try:
             answer = json.loads(_call(channel, "Describe", b"", _DESCRIBE_TIMEOUT_S))
-            return Server(address, str(answer["identity"]), str(answer["runtime"])), answer["info"]
+            server = Server(address, str(answer["identity"]), str(answer["runtime"]))
+            return server, answer.get("whole_info") or answer["info"]
         except grpc.RpcError as error:
             raise _explain(error, address, _DESCRIBE_TIMEOUT_S) from None
         except (ValueError, KeyError, TypeError) as error:
@@ -94,9 +95,16 @@ class RemoteRuntime:
         return _call(channel, "Infer", request, deadline_s - time.monotonic(), server.identity)
 
     def infer(
-        self, observation: Observation, memory: Floats, dt_s: float, noise: Floats, instruction: str
+        self,
+        observation: Observation,
+        memory: Floats,
+        dt_s: float,
+        noise: Floats,
+        instruction: str,
+        goal: Floats | None = None,
     ) -> Inference:
-        request = wire.encode_request(wire.Request(observation, memory, dt_s, noise, instruction))
+        asked = wire.Request(observation, memory, dt_s, noise, instruction, goal)
+        request = wire.encode_request(asked)
         try:
             return wire.decode_reply(self._exchange(request), self._config)
         except grpc.RpcError as error:

@@ -9,12 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grpc
+import numpy as np
 
 from tfp_core.checkpoint import Checkpoint
 from tfp_core.errors import TfpError
 from tfp_core.runner import Runner
 from tfp_core.runtimes import Runtime
+from tfp_core.runtimes.base import Floats
 from tfp_core.serving import wire
+from tfp_core.serving.released import released_description
 
 _MAX_CALLS = 64
 
@@ -86,13 +89,25 @@ class InferenceServer:
 
     def _describe(self, _: bytes, context: Any) -> bytes:
         self._admit(context)
-        info = self._checkpoint.info.model_dump(mode="json")
-        answer = {"identity": self._identity, "runtime": self._runtime.name, "info": info}
+        info = self._checkpoint.info
+        answer = {
+            "identity": self._identity,
+            "runtime": self._runtime.name,
+            "info": released_description(info),
+            "whole_info": info.model_dump(mode="json"),
+        }
         return json.dumps(answer).encode()
 
     def _answer(self, request: wire.Request, context: Any) -> bytes:
         # A client that has given up must not delay those that have not.
-        return wire.encode_reply(self._runtime.infer(*request)) if context.is_active() else b""
+        given = request[:-1] if request.goal is None else request
+        return wire.encode_reply(self._runtime.infer(*given)) if context.is_active() else b""
+
+    def _check_goal(self, values: Floats) -> None:
+        info = self._checkpoint.info
+        for (name, bounds), value in zip(info.goal_ranges.items(), values, strict=True):
+            if value not in np.array(bounds, np.float32):  # which may have been rounded outwards
+                info.check_goal({name: float(value)}, whole=False)
 
     def _infer(self, data: bytes, context: Any) -> bytes:
         if self._admit(context).get("tfp-checkpoint") != self._identity:
@@ -101,6 +116,8 @@ class InferenceServer:
             context.abort(grpc.StatusCode.FAILED_PRECONDITION, remedy)
         try:
             request = wire.decode_request(data, self._checkpoint.info.config)
+            if request.goal is not None:
+                self._check_goal(request.goal)
             return self._worker.submit(self._answer, request, context).result()
         except TfpError as error:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))

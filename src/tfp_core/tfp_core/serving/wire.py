@@ -38,6 +38,7 @@ class Request(NamedTuple):
     dt_s: float
     noise: Floats
     instruction: str
+    goal: Floats | None = None
 
 
 def token() -> str:
@@ -59,6 +60,7 @@ def _request_layout(config: TaskConfig) -> Layout:
         "dt_s": (np.float64, (1,)),
         "noise": (np.float32, (config.model.predicted_points, joints)),
         "instruction": (np.uint8, None),
+        **({"goal": (np.float32, (len(config.goals),))} if config.goals else {}),
         **{f"image/{c.name}": (np.uint8, (c.size[1], c.size[0], 3)) for c in config.cameras},
     }
 
@@ -103,6 +105,7 @@ def encode_request(request: Request) -> bytes:
             "dt_s": np.array([request.dt_s], np.float64),
             "noise": request.noise,
             "instruction": np.frombuffer(text, np.uint8),
+            **({} if request.goal is None else {"goal": request.goal}),
             **{f"image/{name}": image for name, image in request.observation.images.items()},
         }
     )
@@ -119,7 +122,8 @@ def decode_request(data: bytes, config: TaskConfig) -> Request:
     instruction = arrays["instruction"].tobytes().decode(errors="replace")
     # No stamp crosses the network, so the two computers' clocks need not agree.
     observation = Observation(0, images, arrays["joints"])
-    return Request(observation, arrays["memory"], dt_s, arrays["noise"], instruction)
+    goal = arrays.get("goal")
+    return Request(observation, arrays["memory"], dt_s, arrays["noise"], instruction, goal)
 
 
 def encode_reply(inference: Inference) -> bytes:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tfp_core.config import validate
+from tfp_core.config.goals import Goal
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
 from tfp_driver.simulation.controllers import TrajectoryController
@@ -40,19 +41,27 @@ class World:
     def __init__(self, parameters: SimulatorParameters, log: Callable[[str], None] = print) -> None:
         self._parameters = parameters
         self._log = log
+        self._settings = _scene_settings(parameters.scene_settings)
         self.scene = make_scene(
             parameters.scene,
             (parameters.image_width, parameters.image_height),
             timeout_s=parameters.scene_timeout_s or None,
-            settings=_scene_settings(parameters.scene_settings),
+            settings=self._settings,
         )
         self.now_ns = self._frame_due_ns = START_NS
         for camera in parameters.cameras:  # Checks the name, and pays for the slow first frame.
             self.scene.render(camera)
         self.reset(parameters.seed)
 
-    def reset(self, seed: int) -> None:
-        """Build the scene of `seed`. Data stamped after `reset_ns` shows it."""
+    def reset(self, seed: int, goal: Goal | None = None) -> None:
+        """Build the scene of `seed`. Data stamped after `reset_ns` shows it.
+
+        The task's goals follow from the seed too, unless they are given.
+        """
+        settings = self._settings.for_seed(seed, goal or {})
+        if seed >= 0:  # or the scene refuses it, and must stay as it was
+            self.scene.aim(settings)
+            self.goal = settings.goal
         self.scene.reset(seed)
         self.seed = seed
         self.reset_ns = self.now_ns
@@ -61,6 +70,10 @@ class World:
         self._controller = TrajectoryController(self.scene.arm.joint_names, self._log)
         self._waiting = self.scene.eventful
         self._losses = np.random.default_rng(seed)
+
+    @property
+    def goal_names(self) -> list[str]:
+        return list(self._settings.goal_ranges)
 
     @property
     def waited_s(self) -> float:

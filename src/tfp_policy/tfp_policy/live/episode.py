@@ -1,9 +1,10 @@
-"""One live episode: a thread that queries the newest observation, and stops on request."""
+"""One live episode: it queries the newest observation whenever it is free, and stops on request."""
 
 from __future__ import annotations
 
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from tfp_core.sensing.intervals import next_due_ns
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import to_ns, to_s
 from tfp_policy.live.feed import Feed
+from tfp_policy.live.inference_thread import InferenceThread
 from tfp_policy.live.pace import PaceWatch
 from tfp_policy.live.watch import Ending
 
@@ -69,10 +71,11 @@ class LiveEpisode:
         self._start_ns = now_ns()
         self._stopped = threading.Event()
         self._publishing = threading.Lock()
-        self._thread = threading.Thread(target=self._run, name="inference", daemon=True)
+        self._finished = threading.Event()
 
-    def start(self) -> None:
-        self._thread.start()
+    def start(self, thread: InferenceThread) -> None:
+        """Begin as soon as `thread` has finished with the episode before."""
+        thread.submit(self._run)
 
     def stop(self) -> None:
         """Returns at once. A query in progress is dropped with its memory update."""
@@ -84,7 +87,7 @@ class LiveEpisode:
         self.feed.close()
 
     def join(self, timeout_s: float) -> None:
-        self._thread.join(timeout_s)
+        self._finished.wait(timeout_s)
 
     def newest_usable_ns(self) -> int | None:
         """The newest observation's stamp, unless messages have stopped making sense."""
@@ -96,9 +99,11 @@ class LiveEpisode:
             self._query_until_stopped()
         except TfpError as error:
             self.ending = Ending("inference_failed", str(error))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001, since the thread must serve the next episode
             self.ending = Ending("inference_failed", repr(error))
-            raise
+            traceback.print_exc()
+        finally:
+            self._finished.set()
 
     def _query_until_stopped(self) -> None:
         due_ns = self._start_ns

@@ -11,6 +11,7 @@ from typing import Any
 from tfp_core.bags import BagWriter, TakeEvent, TakeInfo, Takeover, WriteFailed
 from tfp_core.bags.annotations import set_outcome
 from tfp_core.bags.take import Outcome
+from tfp_core.config.goals import Goal
 from tfp_core.errors import TfpError
 from tfp_recorder.capture.take_writer import TakeWriter
 from tfp_recorder.capture.topics import StoredTopic
@@ -122,11 +123,11 @@ class Recorder:
                 f"{self._min_free_bytes / 1e9:g} GB. Free some space, or lower min_free_gb."
             )
 
-    def start(self, now_ns: int) -> Path:
+    def start(self, now_ns: int, goal: Goal | None = None) -> Path:
         self.check_ready()
         path = self.folder.claim()
         try:
-            bag = self._open_bag(path, self._info)
+            bag = self._open_bag(path, self._info.with_goal(goal or {}))
         except WriteFailed as error:
             shutil.rmtree(path, ignore_errors=True)  # claimed a moment ago, and holds no message
             raise TfpError(
@@ -134,6 +135,8 @@ class Recorder:
                 f"{getattr(error.__cause__, 'strerror', error)}. Check the disk."
             ) from error
         self.take = Take(TakeWriter(bag, self._topics, self._queue_bytes), now_ns)
+        if goal:
+            self.take.details["goal"] = goal
         self.problem = ""
         self._unjudged = False
         # These are published on change, so their value at the start was sent before it.

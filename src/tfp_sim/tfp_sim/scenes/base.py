@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 from xml.etree.ElementTree import Element, tostring
 
@@ -17,7 +18,7 @@ from tfp_sim.a1 import A1
 from tfp_sim.a1.model import arm_document
 from tfp_sim.correction import Corrector
 from tfp_sim.physics import ACTUATION_DELAY_S, PHYSICS_STEP_S
-from tfp_sim.rendering import Renderer, set_quality
+from tfp_sim.rendering import Look, Renderer, set_quality
 from tfp_sim.scenes import room, wrist
 from tfp_sim.scenes.judge import Judge
 from tfp_sim.scenes.outcome import Outcome
@@ -54,6 +55,7 @@ class Scene(ABC):
     hold_tolerance_s = 0.5
     options = Section()
     timing_limits = TimingLimits()
+    goal: Mapping[str, float] = {}  # the goals besides holds that it can judge, with their defaults
     events: tuple[str, ...] = ()  # those of a success, in order
     eventful = False  # things happen whatever the arm does, so it must not start unwatched
     _judge: Judge  # `_arrange` makes a new one, and `_watch` feeds it
@@ -62,6 +64,10 @@ class Scene(ABC):
     view = room.View()
     overview = room.OVERVIEW
     wrist_view = wrist.WristView()
+
+    # What a shift may change without changing the task.
+    spare_bodies: tuple[str, ...] = ()  # bodies on the table that the task never uses
+    incidental_colours: tuple[str, ...] = ()  # geoms whose colour tells nothing
 
     def __init__(
         self,
@@ -80,6 +86,7 @@ class Scene(ABC):
         self._joints = JointMap(self.arm, self.model)
         self._tool = self.data.site(wrist.TOOL_SITE).xpos  # a view, which follows the simulation
         self._renderer: Renderer | None = None
+        self.shift: Callable[[Scene], list[Look]] | None = None  # see `tfp_sim.shifts`
         self.reset(0)
 
     @classmethod
@@ -87,6 +94,17 @@ class Scene(ABC):
         """Refuse settings that the scene cannot demonstrate or judge."""
         cls.timing_limits.check(settings, cls.holds_s)
         cls._options_with(settings)
+        for name in sorted(settings.goal.keys() - {*cls.goal, *settings.hold_goals}):
+            raise TfpError(
+                f"goals: the scene can neither show nor judge '{name}'. If it is the length of a "
+                f"hold, name it in holds_s. The scene's others: {', '.join(cls.goal) or 'none'}."
+            )
+
+    def aim(self, settings: SceneSettings) -> None:
+        """Take the holds and the goal of `settings`, for the episodes from the next `reset` on."""
+        self.check(settings)
+        self.holds_s = settings.holds_s or self.holds_s
+        self.goal = {**self.goal, **settings.goal}
 
     @classmethod
     def _options_with(cls, settings: SceneSettings) -> Section:
@@ -94,11 +112,10 @@ class Scene(ABC):
         return validate(type(cls.options), given, "scene_options")
 
     def _configure(self, settings: SceneSettings, timeout_s: float | None) -> None:
-        self.check(settings)
+        self.aim(settings)
         if timeout_s is not None and not timeout_s > 0:
             raise TfpError(f"The scene's timeout must be positive, not {timeout_s} s.")
         self.timeout_s = timeout_s or settings.timeout_s or self.timeout_s
-        self.holds_s = settings.holds_s or self.holds_s
         self.hold_tolerance_s = settings.hold_tolerance_s or self.hold_tolerance_s
         self.options = self._options_with(settings)
 
@@ -171,6 +188,7 @@ class Scene(ABC):
         self._place_arm(self.home)
         self._arrange(rng)
         mujoco.mj_forward(self.model, self.data)
+        self._looks = self.shift(self) if self.shift else []
 
     def _place_arm(self, joints: NDArray[np.float64]) -> None:
         self._joints.place(self.data, joints)
@@ -249,7 +267,7 @@ class Scene(ABC):
         if self._renderer is None:
             self._renderer = Renderer(self.model)
         mujoco.mj_camlight(self.model, self.data)
-        return self._renderer.render(self.data, camera_name)
+        return self._renderer.render(self.data, camera_name, self._looks)
 
     def close(self) -> None:
         """Free the renderer."""

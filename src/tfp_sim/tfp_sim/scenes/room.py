@@ -16,6 +16,8 @@ from tfp_sim.rendering import add_camera
 Range = tuple[float, float]
 Point = tuple[float, float, float]
 
+WALLS = ("back_wall", "side_wall")
+
 _WOOD_PIXELS = 256
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import repeat
 
 from pydantic import JsonValue, PositiveFloat
 
+from tfp_core.bags.take import hold_goals
 from tfp_core.config import Section, TaskConfig
+from tfp_core.config.goals import Goal, check_goal, draw_goal
 from tfp_core.errors import TfpError
 
 
@@ -17,15 +20,30 @@ class SceneSettings(Section):
     hold_tolerance_s: PositiveFloat | None = None
     timeout_s: PositiveFloat | None = None
     options: dict[str, JsonValue] = {}  # noqa: RUF012
+    goal: dict[str, float] = {}  # noqa: RUF012 (this episode's)
+    goal_ranges: dict[str, tuple[float, float]] = {}  # noqa: RUF012
+    hold_goals: tuple[str, ...] = ()  # for each of `holds_s`, the goal that sets it, or ""
 
     @classmethod
-    def of(cls, task: TaskConfig) -> SceneSettings:
+    def of(cls, task: TaskConfig, goal: Goal | None = None) -> SceneSettings:
+        """For one episode. A goal that is not given is at its highest."""
         return cls(
-            holds_s=task.holds_s,
+            goal={**{name: bounds[1] for name, bounds in task.goals.items()}, **(goal or {})},
+            goal_ranges=task.goals,
+            hold_goals=hold_goals(task) if task.hold_goals else (),
+            holds_s=task.holds_for(goal),
             hold_tolerance_s=task.hold_tolerance_s if task.holds_s else None,
             timeout_s=task.max_duration_s,
             options=task.scene_options,
         )
+
+    def for_seed(self, seed: int, given: Goal) -> SceneSettings:
+        """For another episode, whose goals follow from `seed` unless they are given."""
+        check_goal(given, self.goal_ranges, "the simulated task")
+        goal = draw_goal(self.goal_ranges, seed, given)
+        pairs = zip(self.holds_s, self.hold_goals or repeat(""), strict=False)
+        holds_s = tuple(goal.get(name, hold_s) for hold_s, name in pairs)
+        return self.model_copy(update={"goal": goal, "holds_s": holds_s})
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class TeaSteeping(Scene):
     holds_s = (STEEP_S,)
     hold_tolerance_s = TOLERANCE_S
     timing_limits = TimingLimits(shortest_holds_s=(1.1,), moving_s=4.7)
+    spare_bodies = ("teapot",)
+    incidental_colours = ("cup", "cup_handle", "saucer", "teapot", "spout", "teapot_handle")
     _judge: ImmersionJudge
 
     # What a subclass for another arm may have to change.

@@ -87,7 +87,7 @@ class Screen:
     def lines(self, columns: int, rows: int) -> list[str]:
         frames, marks, cameras = self._frames, self._marks, self._views[self._view]
         stamp_ns = int(frames.stamps_ns[self.frame])
-        wanted = ", ".join(f"{seconds:g}" for seconds in marks.targets_s)
+        wanted = marks.wanted
         events = [
             f"{'*' * (e.stamp_ns == stamp_ns)}{e.name} {frames.seconds(e.stamp_ns):.2f} s"
             for e in marks.named

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tfp_core.checkpoint import Checkpoint
+from tfp_core.config.goals import draw_goal
 from tfp_core.runner import Query, Runner
 from tfp_core.runtimes import make_runtime
 from tfp_core.sensing.observation import Observation
@@ -22,6 +23,7 @@ _LONG_EPISODE_QUERIES = 100_000
 def endless_queries(runner: Runner, episode: Episode) -> Callable[[], Query]:
     """A function that makes the next query of an episode which repeats `episode` for ever."""
     runner.warm_up()
+    runner.reset(goal=draw_goal(runner.info.goal_ranges, 0))
     frames = nominal_history(episode, runner.config).frames
     seen = itertools.cycle([episode.observation(frame) for frame in frames])
     stamps_ns = itertools.count(1, to_ns(runner.config.observation.query_period_s))

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tfp_core.config import TaskConfig, load_config
+from tfp_core.config.goals import Goal, check_goal, draw_goal, parse_goal
 from tfp_core.errors import TfpError
 from tfp_sim.collection import (
     FIRST_EVALUATION_SEED,
@@ -17,6 +18,7 @@ from tfp_sim.collection import (
 )
 from tfp_sim.rendering import parse_image_size
 from tfp_sim.script import CAREFUL, SLOPPY
+from tfp_training.options import GoalTexts
 from tfp_training.progress import progress
 
 _TRIES_PER_CORRECTION = 10
@@ -33,7 +35,13 @@ def _warn_of_seed(seed: int) -> None:
 
 
 def _correct(
-    config: TaskConfig, checkpoint: str, out: Path, episodes: int, seed: int, size: tuple[int, int]
+    config: TaskConfig,
+    checkpoint: str,
+    out: Path,
+    episodes: int,
+    seed: int,
+    size: tuple[int, int],
+    goal: Goal,
 ) -> None:
     # Plain collection runs no policy, and need not wait for these.
     from tfp_core.checkpoint import load_checkpoint
@@ -46,14 +54,16 @@ def _correct(
     # The task sets the scene, and the policy must be able to see it and to command all of it.
     played = config.model_copy(update={"cameras": trained.cameras, "robot": trained.robot})
     check_task(config)
+    ranges = loaded.info.shared_goals(config, goal)
     kept: list[bool] = []  # whether each ended well
     alone: list[bool] = []
     with open_scene(played, size) as scene, progress("Correction", episodes) as update:
         ScriptedOperator(scene)  # refuses a scene without a corrector, before the policy loads
         runner = Runner(loaded)
         for scene_seed in unused_seeds(out, config.name, seed, _TRIES_PER_CORRECTION * episodes):
+            drawn = draw_goal(ranges, scene_seed, goal)
             path, outcome = record_correction(
-                scene, runner, config, out, scene_seed, str(loaded.path)
+                scene, runner, config, out, scene_seed, str(loaded.path), drawn
             )
             (alone if path is None else kept).append(outcome.success)
             update(len(kept), f"{len(alone)} attempts needed none")
@@ -89,16 +99,19 @@ def command(
         str | None,
         typer.Option(help="Run this checkpoint, and keep the attempts that a script takes over."),
     ] = None,
+    goals: GoalTexts = None,
 ) -> None:
     """Write scripted demonstrations from the simulator as bags, faster than real time."""
     config = load_config(task)
+    goal = parse_goal(*goals or ())
+    check_goal(goal, config.goals, f"the task '{config.name}'")
     out = out.expanduser()
     if out.exists() and not out.is_dir():
         raise TfpError(f"{out}: is a file. Give --out a folder.")
     if correct is not None:
         if sloppy:
             raise TfpError("--sloppy is for demonstrations. Leave it out with --correct.")
-        _correct(config, correct, out, episodes, seed, parse_image_size(image_size))
+        _correct(config, correct, out, episodes, seed, parse_image_size(image_size), goal)
         return
     with (
         scene_for(config, parse_image_size(image_size)) as scene,
@@ -111,7 +124,7 @@ def command(
         successes = 0
         for done, scene_seed in enumerate(seeds, start=1):
             path, outcome = record_take(
-                scene, config, out, scene_seed, SLOPPY if sloppy else CAREFUL
+                scene, config, out, scene_seed, SLOPPY if sloppy else CAREFUL, goal
             )
             successes += outcome.success
             update(done, "")

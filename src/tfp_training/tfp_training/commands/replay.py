@@ -75,6 +75,7 @@ def command(
     bags = find_bags(paths)
     # A take that training refused was not trained on, but says nothing of how well the policy does.
     kinds = (include or ()) if held_out else INCLUDABLE
+    config = config.model_copy(update={"goals": loaded.info.goal_ranges})  # others are skipped
     with progress("Reading", len(bags)) as update:
         dataset = load_dataset(bags, config, kinds, lambda done, _: update(done, ""), vet=held_out)
 

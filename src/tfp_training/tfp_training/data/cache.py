@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tfp_core.bags import Bag, TakeInfo
-from tfp_core.bags.annotations import read_trim
+from tfp_core.bags.annotations import read_trim, try_annotations
+from tfp_core.bags.asked import take_goal
 from tfp_core.bags.layout import file_signature
 from tfp_core.cache import cache_dir
 from tfp_core.config import TaskConfig
@@ -76,6 +77,7 @@ class EpisodeCache:
         if found is None or signature not in (None, found[0].get("signature")):
             return None
         facts, arrays = found
+        take = TakeInfo.model_validate(facts["take"]) if facts["take"] else None
         episode = Episode(
             path=path,
             fingerprint=facts["fingerprint"],
@@ -89,10 +91,11 @@ class EpisodeCache:
             warnings=tuple(facts["warnings"]),
             unlabelled_ns=tuple((first, last) for first, last in facts["unlabelled_ns"]),
             actuation_delay_s=facts["actuation_delay_s"],
-            take=TakeInfo.model_validate(facts["take"]) if facts["take"] else None,
+            take=take,
             advice=tuple(facts["advice"]),
             faults=tuple(facts["faults"]),
             camera_lags_s=facts["camera_lags_s"],
+            goal=take_goal(take, try_annotations(path)[0], self._config),
         )
         return episode, TakeStatus(**facts["status"])
 

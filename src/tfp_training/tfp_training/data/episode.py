@@ -39,6 +39,7 @@ class Episode:
     advice: tuple[str, ...] = ()  # what looks wrong in its labels and pictures, and what mends it
     faults: tuple[str, ...] = ()  # why `tfp inspect` would say to redo it, whatever its holds
     camera_lags_s: Mapping[str, float] = field(default_factory=dict)  # behind the joints
+    goal: Mapping[str, float] = field(default_factory=dict)  # the take's own, as annotated
 
     def __len__(self) -> int:
         return len(self.stamps_ns)

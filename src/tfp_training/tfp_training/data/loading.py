@@ -15,6 +15,7 @@ from typing import Any, overload
 
 from tfp_core.bags import Bag, find_bags
 from tfp_core.bags.annotations import DISCARDED, current_outcome, read_annotations
+from tfp_core.bags.asked import goal_problem
 from tfp_core.bags.streams import resolve_streams
 from tfp_core.bags.video import messages_with_pictures
 from tfp_core.config import TaskConfig
@@ -133,7 +134,9 @@ def load_dataset(
     refused: dict[Path, str] = {}
     for done, path in enumerate(bags, start=1):
         try:
-            cache.load(path, functools.partial(refuse_unwanted, path, include))
+            episode = cache.load(path, functools.partial(refuse_unwanted, path, include))
+            if problem := goal_problem(episode.goal, episode.take, config):
+                raise TfpError(problem)
         except CacheFailed:
             raise
         except TfpError as error:

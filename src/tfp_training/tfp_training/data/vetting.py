@@ -22,16 +22,18 @@ def _seconds(holds_s: Sequence[float]) -> str:
     return f"holds of {', '.join(f'{hold_s:g}' for hold_s in holds_s)} s" if holds_s else "no hold"
 
 
-def _difference(take: TakeInfo | None, config: TaskConfig, task: str) -> str:
+def _difference(episode: Episode, config: TaskConfig, task: str) -> str:
     """How the take is not of the task. A config that lists no holds accepts any."""
-    if take is None:
+    if (take := episode.take) is None:
         return ""
     if take.task != task:
         return f"it is a take of '{take.task}', not of '{task}'"
     if take.holds_s and config.holds_s:
-        errors_s = [abs(a - b) for a, b in zip(take.holds_s, config.holds_s, strict=False)]
+        pairs = zip(take.holds_s, config.holds_s, strict=False)
+        errors_s = [0 if isinstance(hold, str) else abs(own_s - hold) for own_s, hold in pairs]
         if len(take.holds_s) != len(config.holds_s) or max(errors_s) > config.hold_tolerance_s:
-            return f"it was recorded for {_seconds(take.holds_s)}, not {_seconds(config.holds_s)}"
+            wanted_s = config.holds_for(episode.goal)
+            return f"it was recorded for {_seconds(take.holds_s)}, not {_seconds(wanted_s)}"
     return ""
 
 
@@ -64,7 +66,7 @@ def unfit_takes(
     reports = []
     others = []
     for episode in episodes:
-        if not (difference := _difference(episode.take, config, task)):
+        if not (difference := _difference(episode, config, task)):
             reports.append(_report(episode, config))
         elif "other_tasks" in include:
             _log.warning("%s: is used, although %s", episode.path, difference)
@@ -74,8 +76,8 @@ def unfit_takes(
     compare_holds(reports, config)
     for text in compare_cameras(reports, config):
         _log.warning("%s", text)
-    asked = {config.holds_s, *(report.take.holds_s for report in reports if report.take)} - {()}
-    if len(asked) > 1:
+    asked = {config.holds_for(), *(report.take.holds_s for report in reports if report.take)} - {()}
+    if len(asked) > 1 and not config.hold_goals:
         _log.warning("The takes and the config mix %s.", " and ".join(map(_seconds, sorted(asked))))
     # If no take has the task's holds, it may be the measuring that is wrong, so that is only said.
     faulty = {episode.path for episode in episodes if episode.faults}

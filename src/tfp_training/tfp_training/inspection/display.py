@@ -13,6 +13,7 @@ from rich.text import Text
 
 from tfp_core.bags.quality import StreamReport, TakeReport
 from tfp_core.bags.survey import Survey
+from tfp_core.config.goals import format_goal
 
 _NO_VALUE = "-"
 
@@ -97,6 +98,8 @@ def print_bag(console: Console, report: TakeReport) -> None:
         facts.append(
             f"corrected for {report.operator_s:.1f} s in {count} take-over{'s' * (count > 1)}"
         )
+    if report.goal:
+        facts.append(f"asked for {format_goal(report.goal)}")
     if report.holds_s:
         facts.append(f"held {_holds(report)} s (from {report.holds.source})")
     console.print(plain(", ".join(facts)), end="\n\n")
@@ -124,9 +127,12 @@ def print_survey(console: Console, survey: Survey) -> None:
         ]
         for name, report in zip(names, reports, strict=True)
     ]
-    _print_table(
-        console, ("Take", "Outcome", ">Length s", ">Messages", ">Holds s", "Verdict"), rows
-    )
+    columns = ["Take", "Outcome", ">Length s", ">Messages", ">Holds s", "Verdict"]
+    if any(report.goal for report in reports):
+        columns.insert(-2, "Goal")
+        for row, report in zip(rows, reports, strict=True):
+            row.insert(-2, format_goal(report.goal) or _NO_VALUE)
+    _print_table(console, columns, rows)
     _print_streams(console, reports)
     for name, report in zip(names, reports, strict=True):
         if report.problems:

@@ -135,12 +135,12 @@ def draft_config(report: TakeReport, extends: str | None = None) -> str:
     used = [*topics.values(), *robot["state_topics"]]
     periods_s = [1 / (found[t].rate_hz or math.inf) if t in found else 0.0 for t in used]
     rules, take = ObservationConfig(), report.take
-    settings = {
+    settings: dict[str, Any] = {
         "format": 1,
         "name": plain_name(take.task if take else report.path.absolute().stem),
         "instruction": take.instruction if take else "",
         "max_duration_s": max(20, math.ceil(1.5 * (report.duration_s or 0))),
-        "holds_s": list(take.holds_s) if take else [],
+        **(take.timing_settings() if take else {"holds_s": []}),
         "robot": robot,
         "cameras": cameras or [{"name": "camera", "topic": "camera/image_raw"}],
         "observation": {

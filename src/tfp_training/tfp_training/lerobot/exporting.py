@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from tfp_core.bags import Bag, TakeInfo
 from tfp_core.bags.annotations import MARKER, edited_take, read_annotations
-from tfp_core.bags.take import TAKE_FORMAT
+from tfp_core.bags.asked import take_goal
+from tfp_core.bags.take import TAKE_FORMAT, hold_goals
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.sensing.stamps import NS_PER_S
@@ -151,6 +152,14 @@ class _Exporter:
                 return
             take = bag.take or TakeInfo.for_task(self._config, origin="unknown", source="imported")
             take = _with_edits(take, path)
+            if self._config.goals:
+                goal = take_goal(bag.take, read_annotations(path), self._config)
+                take = take.updated(
+                    goal=goal,
+                    goal_ranges=self._config.goals,
+                    holds_s=self._config.holds_for(),
+                    hold_goals=hold_goals(self._config),
+                )
             findings = (*aligned.warnings, *aligned.faults, *aligned.advice)
             self.notes += [f"{path}: {warning}" for warning in dict.fromkeys(findings)]
             self._write(path, take, aligned, spool)

@@ -250,7 +250,7 @@ class _Importer:
             "name": self.name,
             "instruction": takes[0].instruction,
             "max_duration_s": max(20, math.ceil(1.5 * max(take.span_s for take in takes))),
-            "holds_s": list(self._known[0].holds_s) if self._known else [],
+            **(self._known[0].timing_settings() if self._known else {"holds_s": []}),
             "robot": {
                 "joints": self.joints.policy_joints,
                 "action_source": "commands" if from_commands else "future_states",

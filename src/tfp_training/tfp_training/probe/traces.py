@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from tfp_core.bags import Bag
 from tfp_core.bags.annotations import edited_take, read_annotations
 from tfp_core.checkpoint import Checkpoint
+from tfp_core.config.goals import Goal, draw_goal
 from tfp_core.sensing.intervals import interval_s
 from tfp_core.sensing.observation import Observation
 from tfp_core.sensing.stamps import NS_PER_S, to_ns, to_s
-from tfp_sim.collection import FIRST_EVALUATION_SEED
+from tfp_sim.collection import FIRST_EVALUATION_SEED, aim_scene
 from tfp_sim.demonstration import demonstrate
 from tfp_sim.scenes.interception import Interception
 from tfp_training.data.episode import Episode
@@ -48,13 +49,17 @@ def _trace(
     observations: Sequence[Observation],
     events_ns: Mapping[str, int],
     instruction: str,
+    goal: Goal,
     velocity_m_s: float | None = None,
 ) -> Trace:
     policy, cameras = checkpoint.policy, checkpoint.info.config.cameras
     images = {c.name: np.stack([seen.images[c.name] for seen in observations]) for c in cameras}
     joints = torch.tensor(np.stack([seen.state for seen in observations]), dtype=torch.float32)
     tensors = {name: torch.from_numpy(frames) for name, frames in images.items()}
-    features = policy.backbone.encode(policy.frames(tensors, joints, [instruction] * len(joints)))
+    checkpoint.info.check_goal(goal)
+    goals = torch.tensor([[goal[name] for name in checkpoint.info.config.goals]] * len(joints))
+    frames = policy.frames(tensors, joints, [instruction] * len(joints), goal=goals.float())
+    features = policy.with_goal(policy.backbone.encode(frames), frames)
     stamps_ns = [int(seen.stamp_ns) for seen in observations]
     state, steps = policy.memory.initial_state(), []
     for seen, before_ns, now_ns in zip(features, [None, *stamps_ns], stamps_ns, strict=False):
@@ -80,6 +85,8 @@ def scripted_traces(checkpoint: Checkpoint, seed: int = 0) -> Iterator[Trace]:
     config = checkpoint.info.config
     with closing(open_scene(config)) as scene:
         for scene_seed in itertools.count(FIRST_EVALUATION_SEED + seed):
+            goal = draw_goal(checkpoint.info.goal_ranges, scene_seed)
+            aim_scene(scene, config, goal)
             observations, due_ns = [], 0
             for _ in demonstrate(scene, scene_seed):
                 if (now_ns := to_ns(scene.time_s)) >= due_ns:
@@ -87,7 +94,7 @@ def scripted_traces(checkpoint: Checkpoint, seed: int = 0) -> Iterator[Trace]:
                     due_ns = now_ns + to_ns(config.observation.query_period_s)
             events_ns = {name: to_ns(at_s) for name, at_s in scene.outcome().events.items()}
             velocity = scene.velocity_m_s if isinstance(scene, Interception) else None
-            yield _trace(checkpoint, observations, events_ns, config.instruction, velocity)
+            yield _trace(checkpoint, observations, events_ns, config.instruction, goal, velocity)
 
 
 def _events_ns(path: Path) -> dict[str, int]:
@@ -104,4 +111,5 @@ def recorded_traces(checkpoint: Checkpoint, episodes: Sequence[Episode]) -> Iter
     for episode in episodes:
         history = nominal_history(episode, checkpoint.info.config)
         observations = [episode.observation(frame) for frame in history.frames.tolist()]
-        yield _trace(checkpoint, observations, _events_ns(episode.path), episode.instruction)
+        events_ns = _events_ns(episode.path)
+        yield _trace(checkpoint, observations, events_ns, episode.instruction, episode.goal)

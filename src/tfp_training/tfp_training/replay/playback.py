@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tfp_core.config.goals import Goal
 from tfp_core.runner import EpisodeState, Query, Runner
 from tfp_core.sensing.intervals import pick_queries
 from tfp_core.sensing.observation import Observation
@@ -60,10 +61,13 @@ class Cadence:
 
 
 def play(
-    runner: Runner, instruction: str, observers: Iterable[Callable[[], Observation]]
+    runner: Runner,
+    instruction: str,
+    observers: Iterable[Callable[[], Observation]],
+    goal: Goal | None = None,
 ) -> list[Step]:
     """Query each observation in turn, from zero memory."""
-    runner.reset(instruction)
+    runner.reset(instruction, goal=goal)
     steps = []
     for observe in observers:
         observation = observe()

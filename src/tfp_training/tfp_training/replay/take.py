@@ -39,6 +39,11 @@ def require_same_inputs(task: TaskConfig, trained: TaskConfig) -> None:
         cameras = sorted(f"{c.name} {c.size[0]}x{c.size[1]}" for c in config.cameras)
         return f"cameras {', '.join(cameras)} and joints {', '.join(config.robot.joints)}"
 
+    if task.goals.keys() != trained.goals.keys():
+        raise TfpError(
+            f"Task '{task.name}' has the goals {list(task.goals)}, but the checkpoint takes "
+            f"{list(trained.goals)}. Declare the same in its `goals`."
+        )
     if inputs(task) != inputs(trained):
         raise TfpError(
             f"Task '{task.name}' has {inputs(task)}, but the checkpoint takes {inputs(trained)}. "
@@ -49,7 +54,8 @@ def require_same_inputs(task: TaskConfig, trained: TaskConfig) -> None:
 def replay_take(runner: Runner, episode: Episode, cadence: Cadence) -> TakeReplay:
     """Replay the frames that `cadence` picks."""
     observers = (partial(episode.observation, index) for index in cadence.frames(episode))
-    return _judge(runner, episode, play(runner, episode.instruction, observers), cadence)
+    steps = play(runner, episode.instruction, observers, episode.goal)
+    return _judge(runner, episode, steps, cadence)
 
 
 def replay_rollout(runner: Runner, episode: Episode, task: TaskConfig) -> TakeReplay:
@@ -57,7 +63,7 @@ def replay_rollout(runner: Runner, episode: Episode, task: TaskConfig) -> TakeRe
     live = read_live_queries(episode.path, runner.config.model.memory.state_width)
     observations = observations_at(episode.path, task, [query.stamps_ns for query in live])
     observers = (partial(observations.__getitem__, index) for index in range(len(live)))
-    steps = play(runner, episode.instruction, observers)
+    steps = play(runner, episode.instruction, observers, episode.goal)
     cadence = Cadence(task.observation.query_period_s)
     return _judge(runner, episode, steps, cadence, compare(live, [step.query for step in steps]))
 

@@ -49,7 +49,8 @@ def takes_folder_name(config: TaskConfig) -> str:
     """The same for all configs that would record the same takes."""
     streams = config.observation_topics, config.robot.action_topics
     cameras = [(camera.name, camera.compressed) for camera in config.cameras]
-    recorded = json.dumps([config.scene, config.instruction, streams, cameras])
+    goals = [config.goals, config.holds_s] if config.goals else []
+    recorded = json.dumps([config.scene, config.instruction, streams, cameras, *goals])
     return f"{config.name}_{hashlib.sha256(recorded.encode()).hexdigest()[:8]}"
 
 

@@ -91,7 +91,7 @@ def clock_scaling(study: Study, summary: Summary) -> Figure | None:
         for name, given in study.interventions.items():
             for record in summary.records(task, given.method, name):
                 config = record.conditions.config
-                holds_s = config.holds_s or SCENES[config.scene or ""].holds_s
+                holds_s = config.holds_for() or SCENES[config.scene or ""].holds_s
                 if given.clock_scale == 1 or not holds_s:
                     continue
                 wanted_s[task] = holds_s[0]

@@ -1,42 +1,175 @@
-"""Changes to training's pictures that leave their labels true."""
+"""Changes to training's pictures that leave their labels true.
+
+A batch has hundreds of frames, so each change is drawn for a run of frames and applied to all of
+them in one pass over their bytes.
+"""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from tfp_core.config import TrainingConfig
+from tfp_core.config.augmentation import AugmentationConfig
+
+Pictures = NDArray[np.uint8]  # (frames, height, width, 3)
+
+# Rows: brightness, and two axes of colour. They are orthonormal, so the transpose leads back.
+_OPPONENT = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[3], [2], [6]])
+_LIGHTINGS = 3  # in a history, so that a change of light is never taken for an event
+_SATURATION_STOPS = 1.0
+_COLOUR_INTO_BRIGHTNESS = 0.8
+_BLACK_LEVEL = 20.0
+_PATCH_RADII = (0.04, 0.22)  # shares of the picture's height
+_PATCH_SHADING = 0.4
+_COVERED_SHARE = 0.5  # of a history, at most
+
+
+def augment_views(
+    views: Mapping[str, Pictures],
+    sources: Mapping[str, ArrayLike],
+    frames: NDArray[np.intp],
+    training: TrainingConfig | None,
+    rng: np.random.Generator,
+) -> None:
+    """Fill each camera's view with a history's frames, changed as `training` says, if given."""
+    shift, jitter = (training.image_shift, training.colour_jitter) if training else (0, 0.0)
+    settings = training.augmentation if training else None
+    for name, out in views.items():
+        source = np.asarray(sources[name])
+        if settings is None:
+            augment_into(out, source, frames, shift, jitter, rng)
+            continue
+        reach = round(settings.camera_shift * source.shape[2])
+        _copy_windows(out, source, frames, shift, rng, rng.integers(-reach, reach + 1, size=2))
+        for _ in range(settings.patches):
+            _paste_patch(out, rng)
+        _relight(out, settings, jitter, rng)
+    # With a single camera, a cover would leave labels that nothing explains.
+    if settings is not None and len(views) > 1 and rng.random() < settings.camera_dropout:
+        _cover(list(views.values())[rng.integers(len(views))], rng)
 
 
 def augment_into(
-    out: NDArray[np.uint8],
-    source: NDArray[np.uint8],
+    out: Pictures,
+    source: Pictures,
     frames: NDArray[np.intp],
     shift: int,
     jitter: float,
     rng: np.random.Generator,
 ) -> None:
-    """Copy frames, each from its own window, under one change of lighting for the whole history.
+    """Copy frames, each from its own window, under one change of lighting for the whole history."""
+    _copy_windows(out, source, frames, shift, rng, np.zeros(2, int))
+    if jitter:
+        _transform(out, np.diag(rng.uniform(1 - jitter, 1 + jitter, size=3)))
 
-    A window has the size of `out`. It lies anywhere in the frame, or up to `shift` pixels past its
-    edge, whose pixels are then repeated.
+
+def _copy_windows(
+    out: Pictures,
+    source: Pictures,
+    frames: NDArray[np.intp],
+    shift: int,
+    rng: np.random.Generator,
+    offset: NDArray[np.int_],
+) -> None:
+    """A window has the size of `out`. It lies anywhere in the frame, or up to `shift` pixels past.
+
+    All windows then move by `offset`. Beyond the frame's edge, its pixels are repeated.
     """
     size = np.array(out.shape[1:3])
     whole = np.array(source.shape[1:3])
-    if shift or (size != whole).any():
-        corners = rng.integers(whole - size + 2 * shift + 1, size=(len(frames), 2)) - shift
-        corners = corners.clip(1 - size, whole - 1)
-        starts = corners.clip(0)
-        ends = np.minimum(corners + size, whole)
-        borders = np.hstack([starts - corners, corners + size - ends])[:, [0, 2, 1, 3]]
-        for target, frame, (top, left), (bottom, right), border in zip(
-            out, frames.tolist(), starts.tolist(), ends.tolist(), borders.tolist(), strict=True
-        ):
-            kept = source[frame, top:bottom, left:right]
-            above, below, before, after = border
-            cv2.copyMakeBorder(kept, above, below, before, after, cv2.BORDER_REPLICATE, dst=target)
-    else:
+    if not (shift or offset.any() or (size != whole).any()):
         source.take(frames, axis=0, out=out, mode="clip")  # the default mode copies twice
-    if jitter:
-        gains = rng.uniform(1 - jitter, 1 + jitter, size=3)
-        rows = out.reshape(-1, out.shape[2], 3)
-        cv2.transform(rows, np.diag(gains), dst=rows)
+        return
+    corners = rng.integers(whole - size + 2 * shift + 1, size=(len(frames), 2)) - shift + offset
+    corners = corners.clip(1 - size, whole - 1)
+    starts = corners.clip(0)
+    ends = np.minimum(corners + size, whole)
+    borders = np.hstack([starts - corners, corners + size - ends])[:, [0, 2, 1, 3]]
+    for target, frame, (top, left), (bottom, right), border in zip(
+        out, frames.tolist(), starts.tolist(), ends.tolist(), borders.tolist(), strict=True
+    ):
+        kept = source[frame, top:bottom, left:right]
+        above, below, before, after = border
+        cv2.copyMakeBorder(kept, above, below, before, after, cv2.BORDER_REPLICATE, dst=target)
+
+
+def _transform(pictures: Pictures, matrix: NDArray[np.float64]) -> None:
+    rows = pictures.reshape(-1, pictures.shape[2], 3)
+    cv2.transform(rows, matrix, dst=rows)
+
+
+def _relight(
+    out: Pictures, settings: AugmentationConfig, jitter: float, rng: np.random.Generator
+) -> None:
+    """Give each of a few runs of frames its own hues, white balance and exposure."""
+    draws = rng.uniform(-1, 1, (_LIGHTINGS, 9))
+    turn, saturation, exposure, black = draws[:, :4].T
+    mixing = np.zeros((_LIGHTINGS, 3, 3))
+    mixing[:, 0, 0] = 1  # grey stays grey
+    mixing[:, 0, 1:] = _COLOUR_INTO_BRIGHTNESS * draws[:, 4:6]
+    hue = 2 ** (_SATURATION_STOPS * saturation) * np.exp(1j * np.pi * turn)
+    mixing[:, 1, 1] = mixing[:, 2, 2] = hue.real
+    mixing[:, 1, 2] = -hue.imag
+    mixing[:, 2, 1] = hue.imag
+    mixing[rng.random(_LIGHTINGS) >= settings.recolour] = np.eye(3)
+
+    gains = 2 ** (settings.exposure_stops * exposure[:, None]) * (1 + jitter * draws[:, 6:])
+    matrices = np.empty((_LIGHTINGS, 3, 4))
+    matrices[..., :3] = gains[..., None] * (_OPPONENT.T @ mixing @ _OPPONENT)
+    matrices[..., 3] = _BLACK_LEVEL * settings.exposure_stops * black[:, None]
+    cuts = [0, *sorted(rng.integers(len(out) + 1, size=_LIGHTINGS - 1).tolist()), len(out)]
+    for matrix, (start, end) in zip(matrices, itertools.pairwise(cuts), strict=True):
+        if start < end:
+            _transform(out[start:end], matrix)
+
+
+def _run(count: int, share: float, place: float) -> slice:
+    """A share of `count` frames. Runs overhang both ends, so that the first frames get theirs."""
+    length = share * count
+    start = place * (count + length) - length
+    return slice(max(0, round(start)), round(start + length))
+
+
+def _paste_patch(out: Pictures, rng: np.random.Generator) -> None:
+    """Lay a shaded ellipse over a run of frames, as an object would that stood there.
+
+    Half take their colour from the picture, so that no colour alone marks the task's objects.
+    """
+    count, height, width, _ = out.shape
+    share, place, y, x, tall, wide, tilt, borrowed, *colour = rng.random(11).tolist()
+    run = out[_run(count, 2 * share, place)]
+    if not len(run):
+        return
+    least, most = _PATCH_RADII
+    radius_y, radius_x = (height * (least + (most - least) * size) for size in (tall, wide))
+    y, x = y * height, x * width
+    top, left = max(0, int(y - radius_y)), max(0, int(x - radius_x))
+    box = run[:, top : int(y + radius_y) + 1, left : int(x + radius_x) + 1]
+    down = ((np.arange(box.shape[1]) + top - y) / radius_y)[:, None, None]
+    across = ((np.arange(box.shape[2]) + left - x) / radius_x)[:, None]
+    paint = _vivid_pixel(run[0], rng) if borrowed < 0.5 else 255 * np.array(colour)
+    shade = 1 + _PATCH_SHADING * ((2 * tilt - 1) * across - down) / 2
+    inside = (down**2 + across**2 <= 1).repeat(3, axis=2)
+    # These two are many times faster than an assignment through a mask.
+    box *= (~inside).view(np.uint8)
+    box += (np.minimum(paint * shade, 255) * inside).astype(np.uint8)
+
+
+def _vivid_pixel(picture: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Of some pixels, the least like the rest: more often an object's than the table's."""
+    pixels = picture.reshape(-1, 3)
+    some = pixels[rng.integers(len(pixels), size=16)]
+    pixel: NDArray[np.uint8] = some[np.abs(some - some.mean(0)).sum(1).argmax()]
+    return pixel
+
+
+def _cover(out: Pictures, rng: np.random.Generator) -> None:
+    """Fill a run of frames with one colour."""
+    share, place = rng.random(2).tolist()
+    row = np.tile(rng.integers(256, size=3, dtype=np.uint8), (out.shape[2], 1))
+    out[_run(len(out), _COVERED_SHARE * share, place)] = row

@@ -14,6 +14,7 @@ from tfp_core.config import TaskConfig
 from tfp_core.sensing.intervals import interval_s, next_due_ns, pick_queries
 from tfp_core.sensing.stamps import to_ns
 from tfp_training.data.episode import Episode
+from tfp_training.training.waits import thinned, waits_of
 
 # With cadence augmentation, this share of histories still runs at the query period.
 _NOMINAL_SHARE = 0.2
@@ -66,6 +67,14 @@ def nominal_history(episode: Episode, config: TaskConfig, first: int = 0) -> His
 
 def draw_history(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:
     """A history from the episode's start, at a random phase and, if configured, cadence."""
+    history = _at_random_cadence(episode, config, rng)
+    if (waits := config.training.waits) is None:
+        return history
+    frames = thinned(history.frames, waits_of(episode, config), waits.steps, rng)
+    return History.of(episode, frames.tolist())
+
+
+def _at_random_cadence(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:
     # Plain integers are several times faster here, and the training step waits for the GIL.
     stamps = episode.stamps_ns.tolist()
     second_query_ns = next_due_ns(stamps[0], config.observation.query_period_s)
@@ -100,6 +109,7 @@ class Lanes:
         self._count = config.training.episodes_per_step
         # Per lane: how many histories it has finished, and how far it is into the next.
         self.progress = [(0, 0)] * self._count
+        self._walked: dict[int, tuple[int, History]] = {}  # by lane, its draw and that history
 
     def _history(self, draw: int) -> History:
         seed = self._config.training.seed
@@ -112,7 +122,10 @@ class Lanes:
         """Each lane's next segment, and whether it begins an episode (so memory starts at zero)."""
         segments = []
         for lane, (finished, start) in enumerate(self.progress):
-            history = self._history(finished * self._count + lane)
+            draw = finished * self._count + lane
+            if lane not in self._walked or self._walked[lane][0] != draw:
+                self._walked[lane] = draw, self._history(draw)
+            history = self._walked[lane][1]
             segment = history.part(start, self._config.training.segment_length)
             segments.append((segment, start == 0))
             end = start + len(segment)

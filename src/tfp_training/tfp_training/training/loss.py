@@ -2,12 +2,36 @@
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor, nn
 
 from tfp_core.policy import Policy
 from tfp_training.training.batches import Batch
 
 _ROUNDED_BELOW = 0.01  # standard deviations; gives the absolute error a gradient at zero
+_COUNTDOWN_WEIGHT = 0.3
+_COUNTDOWN_ROUNDING = 0.005  # of the longest hold, like the next
+_COUNTDOWN_FOCUS = 0.15  # the time left at which a step counts half as much as the hold's last
+_BEFORE_THE_HOLD = 0.1  # how much steps count whose time left depends on the way there
+
+
+def _padded(values: Tensor, batch: Batch) -> Tensor:
+    """Each step's values (S, width) as (B, T, width)."""
+    rows = values.new_zeros(batch.valid.numel(), values.shape[-1])
+    return rows.index_copy(0, batch.places, values).unflatten(0, batch.valid.shape)
+
+
+def _countdown_loss(left_s: Tensor, batch: Batch, scale_s: float) -> Tensor:
+    """The readout's absolute error, as a share of the longest hold, and mostly near its end."""
+    assert batch.left_s is not None
+    assert batch.holding is not None
+    wanted = batch.left_s.nan_to_num() / scale_s
+    errors = ((left_s / scale_s - wanted).square() + _COUNTDOWN_ROUNDING**2).sqrt()
+    weights = torch.where(batch.holding, 1.0, _BEFORE_THE_HOLD) * batch.left_s.isfinite()
+    weights = weights / (1 + wanted / _COUNTDOWN_FOCUS)
+    terms = torch.stack([(errors - _COUNTDOWN_ROUNDING) * weights, weights], -1)
+    totals, counts = _padded(terms, batch).sum(1).unbind(1)
+    return _COUNTDOWN_WEIGHT * (totals / counts.clamp(min=1)).mean()
 
 
 class HistoryLoss(nn.Module):
@@ -22,17 +46,30 @@ class HistoryLoss(nn.Module):
         """The loss, and the memory (B, channels) at each history's end, cut from the graph."""
         policy = self.policy
         backbone = self.policy.backbone
-        frames = policy.frames(batch.images, batch.states, batch.instructions, batch.pooled)
-        features, context = backbone.observe(frames, batch.queries)
-        padded = features.new_zeros(*batch.valid.shape, features.shape[-1])
-        padded[batch.valid] = features
-        states = policy.memory.unroll(padded, batch.dt_s, batch.valid, carried)
-        histories, steps = batch.valid.nonzero()[batch.queries].unbind(1)
+        frames = policy.frames(
+            batch.images, batch.states, batch.instructions, batch.pooled, batch.goals
+        )
+        shown = slice(None) if batch.shown is None else batch.shown
+        asked = batch.queries if batch.shown is None else batch.shown[batch.queries]
+        features, context = backbone.observe(frames, asked)
+        features = policy.with_goal(features, frames)[shown]
+        states = policy.memory.unroll(_padded(features, batch), batch.dt_s, batch.valid, carried)
+        at_steps = states.flatten(0, 1)[batch.places]
 
-        recalled = (states[histories, steps] + batch.memory_noise) * batch.remembers[:, None]
+        recalled = (at_steps[batch.queries] + batch.memory_noise) * batch.remembers[:, None]
+        goal = None if frames.goal is None else frames.goal[shown]
+        timing_loss: Tensor | float = 0.0
+        left_s = None
+        if policy.countdown and batch.left_s is not None and batch.holding is not None:
+            read_s = policy.countdown(policy.memory.read(at_steps), goal)
+            timing_loss = _countdown_loss(read_s, batch, policy.countdown.scale_s)
+            # Given the readout's own errors, the generator would learn to blur the hold's end.
+            left_s = torch.where(batch.holding, batch.left_s, read_s.detach())[batch.queries]
+            left_s = torch.where(batch.remembers, left_s, torch.inf)
+        goal = None if goal is None else goal[batch.queries]
         errors = backbone.errors(
             context,
-            policy.condition(recalled),
+            policy.aimed(policy.condition(recalled), goal, left_s),
             policy.normalise_actions(batch.actions),
             batch.noise,
             batch.levels,
@@ -42,4 +79,5 @@ class HistoryLoss(nn.Module):
         # Averaging within each history first makes the loss the same however they are shared out.
         labelled = batch.labelled.view(len(carried), -1)
         totals = (errors.mean(-1).view_as(labelled) * labelled).sum(1)
-        return (totals / labelled.sum(1).clamp(min=1)).mean(), states[:, -1].detach()
+        loss = (totals / labelled.sum(1).clamp(min=1)).mean()
+        return loss + timing_loss, states[:, -1].detach()

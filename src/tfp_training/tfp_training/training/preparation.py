@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -12,14 +13,22 @@ from numpy.typing import NDArray
 from tfp_core.checkpoint import CheckpointInfo, Statistics
 from tfp_core.checkpoint.info import Origin
 from tfp_core.config import TaskConfig
+from tfp_core.config.goals import check_goal
 from tfp_core.errors import TfpError
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S
 from tfp_training.data.episode import Episode
 from tfp_training.training.histories import Purpose, nominal_history
 from tfp_training.training.labels import chunk_labels
+from tfp_training.training.waits import waits_of
 
 # A joint that never moved would otherwise have its sensor noise magnified without bound.
 MIN_SCALE = 0.01
+MOST_FRAMES_WHOLE = 1000  # a history that would encode more is cut into segments
+SEGMENT_LENGTH = 512
+
+_GOAL_MARGIN = 0.05  # of the span of the takes' values; drawn ones never quite reach their bounds
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,67 @@ def with_recorded_lag(config: TaskConfig, episodes: Sequence[Episode]) -> TaskCo
     return config.model_copy(update={"training": training})
 
 
+def _encoded_frames(episode: Episode, config: TaskConfig) -> int:
+    looks = waits_of(episode, config).looks[nominal_history(episode, config).frames]
+    return int((looks < 0).sum()) + len(np.unique(looks[looks >= 0]))
+
+
+def _with_segments(config: TaskConfig, episodes: Sequence[Episode]) -> TaskConfig:
+    """Unless the config says otherwise, cut histories whose pictures would fill the memory."""
+    if "segment_length" in config.training.model_fields_set or config.model.backbone.large:
+        return config
+    frames = max(_encoded_frames(episode, config) for episode in episodes)
+    if frames <= MOST_FRAMES_WHOLE:
+        return config
+    _log.warning(
+        "The longest take has %d frames to encode, so training goes in segments of %d queries "
+        "(training.segment_length; null keeps takes whole). The memory runs on through them, but "
+        "learns less of what lies further back.%s",
+        frames,
+        SEGMENT_LENGTH,
+        "" if config.training.waits else " If the takes mostly wait, set training.waits={}.",
+    )
+    training = config.training.model_copy(update={"segment_length": SEGMENT_LENGTH})
+    return config.model_copy(update={"training": training})
+
+
+def _check_holds_are_found(config: TaskConfig, episodes: Sequence[Episode]) -> None:
+    if not config.model.countdown:
+        return
+    lacking = [episode.path for episode in episodes if not waits_of(episode, config).holds_ns]
+    if len(lacking) == len(episodes):
+        raise TfpError(
+            "model.countdown learns from holds in which the arm stands still, but no take's "
+            "commands pause for each of holds_s. Set model.countdown=false."
+        )
+    if lacking:
+        _log.warning(
+            "%d takes, such as %s, do not pause for each hold, and teach the countdown nothing.",
+            len(lacking),
+            lacking[0],
+        )
+
+
+def _trained_goals(
+    config: TaskConfig, episodes: Sequence[Episode], parent: CheckpointInfo | None
+) -> dict[str, tuple[float, float]]:
+    """The part of each declared range that the takes cover."""
+    covered = {}
+    for name, (lowest, highest) in config.goals.items():
+        values = [episode.goal[name] for episode in episodes]
+        margin = _GOAL_MARGIN * (max(values) - min(values))
+        ends = [float(f"{min(values) - margin:.6g}"), float(f"{max(values) + margin:.6g}"), *values]
+        ends += parent.goal_ranges[name] if parent else ()
+        covered[name] = max(min(ends), lowest), min(max(ends), highest)
+        if covered[name] != (lowest, highest):
+            _log.warning(
+                "The takes cover %s from %g to %g only, so the policy will refuse other values.",
+                name,
+                *covered[name],
+            )
+    return covered
+
+
 def _check_parent_fits(config: TaskConfig, parent: TaskConfig) -> None:
     pairs = {
         "robot.joints": (config.robot.joints, parent.robot.joints),
@@ -132,6 +202,10 @@ def _check_parent_fits(config: TaskConfig, parent: TaskConfig) -> None:
             [(camera.name, camera.size) for camera in c.cameras] for c in (config, parent)
         ),
         "model": (config.model, parent.model),
+        "goals": (list(config.goals.items()), list(parent.goals.items())),
+        "the longest of holds_s, with model.countdown,": tuple(
+            max(c.holds_for()) if c.model.countdown else None for c in (config, parent)
+        ),
     }
     for what, (ours, theirs) in pairs.items():
         if ours != theirs:
@@ -149,7 +223,14 @@ def describe(
     parent: CheckpointInfo | None = None,
 ) -> CheckpointInfo:
     """The checkpoint's description. Fine-tuning keeps the scales that `parent`'s weights assume."""
-    config = with_recorded_lag(config, training)
+    for episode in (*training, *validation) if config.goals else ():
+        goal = {name: value for name, value in episode.goal.items() if name in config.goals}
+        try:
+            check_goal(goal, config.goals, f"the task '{config.name}'", whole=True)
+        except TfpError as error:
+            raise TfpError(f"{episode.path}: {error}") from None
+    _check_holds_are_found(config, training)
+    config = _with_segments(with_recorded_lag(config, training), training)
     config = _with_completed_backbone(config, parent.config if parent else None)
     intervals_s = np.concatenate([nominal_history(e, config).dt_s[1:] for e in training])
     if not len(intervals_s):
@@ -178,4 +259,5 @@ def describe(
         trained_on=tuple(sorted(trained_on)),
         held_out=tuple(sorted({episode.fingerprint for episode in validation} - trained_on)),
         command=command,
+        trained_goals=_trained_goals(config, training, parent),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -50,6 +50,8 @@ class PretrainedEncoderConfig(Section):
 
 class DiffusionConfig(BackboneConfig):
     """The compact Diffusion Policy of the paper's appendix D.1."""
+
+    reads_instructions: ClassVar[bool] = False
 
     kind: str = "diffusion"
     conv_channels: tuple[Annotated[int, Field(gt=0, le=2048)], ...] = Field(
