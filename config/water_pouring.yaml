@@ -1,9 +1,8 @@
-# A real-arm task of the paper. It has no simulator scene or checkpoint: record it, then train.
-# Edit the instruction and the times to suit your set-up.
+# A task of the paper, sized for a real arm: edit the instruction and times to suit yours.
 extends: tea_steeping
 name: water_pouring
 instruction: Pour the water, then put the vessel back.
-scene: null
+scene: water_pouring
 max_duration_s: 45
 holds_s: []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,11 +60,18 @@ def time_to_cover_s(fraction: float, duration_s: float) -> float:
 
 
 def point_down_at(
-    kinematics: Kinematics, position: ArrayLike, start: ArrayLike
+    kinematics: Kinematics, position: ArrayLike, start: ArrayLike, lean_rad: float = 0.0
 ) -> NDArray[np.float64]:
-    """Joints near `start` that put the tool at `position`, pointing down."""
+    """Joints near `start` that put the tool at `position`, pointing down.
+
+    With `lean_rad` it points that much further out, away from the arm's base.
+    """
+    x, y, _ = np.asarray(position).tolist()
+    bearing = math.atan2(y, x)
+    out = math.sin(lean_rad)
+    direction = (out * math.cos(bearing), out * math.sin(bearing), -math.cos(lean_rad))
     try:
-        return kinematics.reach(position, start)
+        return kinematics.reach(position, start, direction)
     except ValueError as error:
         raise TfpError(
             f"The scene does not suit the arm '{kinematics.arm.name}': {error} while it points "
@@ -86,6 +94,7 @@ class Script:
         self.commands = [start]
         self.timed_steps: list[range] = []
         self.delicate_steps: list[range] = []
+        self.lean_rad = 0.0  # in the moves to come, "down" leans this far away from the base
         self._kinematics = kinematics
 
     @property
@@ -119,7 +128,8 @@ class Script:
     def follow(self, positions: NDArray[np.float64]) -> None:
         """Carry the tool, pointing down, through one of `positions` (N, 3) per command."""
         for position in positions:
-            self.commands.append(point_down_at(self._kinematics, position, self.commands[-1]))
+            last = self.commands[-1]
+            self.commands.append(point_down_at(self._kinematics, position, last, self.lean_rad))
 
     def hop(
         self,

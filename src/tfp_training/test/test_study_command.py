@@ -152,7 +152,7 @@ def test_results_of_another_experiment_are_refused_and_kept(whole, tmp_path, cap
         ({"evaluation": {"schedules": ["jiter"]}}, [], "Did you mean 'jitter'?"),
         ({"evaluation": {"forget_at": "cue+1"}}, [], "no event 'cue'"),
         ({"overrides": ["training.step=1"]}, [], "Did you mean 'steps'?"),
-        ({"tasks": {"water_pouring": {"demonstrations": 2}}}, [], "needs a simulator scene"),
+        ({"tasks": {"pusht": {"demonstrations": 2}}}, [], "needs a simulator scene"),
         ({"interventions": {"x": {"method": "lstm"}}}, [], "there is no method 'lstm'"),
     ],
 )

@@ -8,21 +8,16 @@ import numpy as np
 
 from tfp_sim.scenes import props
 from tfp_sim.scenes.base import Scene
-from tfp_sim.scenes.judge import Judge
+from tfp_sim.scenes.handling import MAT_RADIUS_M, HandlingJudge, is_lifted, mat_under, spot_on
 from tfp_sim.scenes.room import View, random_colour
 from tfp_sim.scenes.settings import TimingLimits
 from tfp_sim.script import Demonstrator, Script
 
 MOVES = 3
 TIMEOUT_S = 30.0
-MAT_RADIUS_M = 0.04
-LIFTED_M = 0.015
-WITHDRAWN_M = 0.16
 
-_STAY_AWAY_S = 1.0
 _MATS = ("first_mat", "second_mat")
 _MAT_AREAS_M = (((0.32, -0.1), (0.39, -0.06)), ((0.32, 0.06), (0.39, 0.1)))
-_OFF_CENTRE_M = 0.008
 _START_BOX_M = ((0.26, -0.06, 0.17), (0.32, 0.04, 0.22))
 
 # The demonstrator's heights, and the range of its pace, which keeps the clock from counting.
@@ -32,14 +27,13 @@ _AWAY_M = 0.2
 _PACE = (0.9, 1.2)
 
 
-class CountingJudge(Judge):
+class CountingJudge(HandlingJudge):
     """A move counts when a cube that was lifted lies on the other mat, and is let go."""
 
     def __init__(self, timeout_s: float = TIMEOUT_S) -> None:
         super().__init__(timeout_s)
         self._moves = 0
         self._carried = False
-        self._away_since_s: float | None = None
 
     def observe(
         self, time_s: float, lift_m: float, mat: int | None, held: bool, tool_height_m: float
@@ -47,7 +41,7 @@ class CountingJudge(Judge):
         """`mat` is the index of the one that the cube is over. It starts on the first."""
         if self._verdict:
             return
-        if lift_m > LIFTED_M:
+        if is_lifted(lift_m):
             self._carried = True
             if self._moves == MOVES:
                 self.fail(f"the cube was picked up more than {MOVES} times")
@@ -58,12 +52,7 @@ class CountingJudge(Judge):
                 self._events[f"move_{self._moves}"] = time_s
             else:
                 self.fail("the cube was not put on the other mat")
-        if self._moves < MOVES or tool_height_m < WITHDRAWN_M or mat != MOVES % 2:
-            self._away_since_s = None
-        elif self._away_since_s is None:
-            self._away_since_s = time_s
-        elif time_s - self._away_since_s >= _STAY_AWAY_S:
-            self._events["withdrawn"] = self._away_since_s
+        if self._withdrew(time_s, self._moves == MOVES and mat == MOVES % 2, tool_height_m):
             self._succeed(f"moved {MOVES} times and withdrew")
         self._check_time(time_s)
 
@@ -94,20 +83,16 @@ class CountingPickAndPlace(Scene):
         for name, place in zip(_MATS, self._mats, strict=True):
             self._stand(name, place)
             self.model.geom(name).rgba = felt
-        self._first_place = self._spot(0, rng)
+        self._first_place = spot_on(self._mats[0], rng)
         props.put_cube(self.data, self._first_place, rng)
         self.model.geom("cube").rgba = random_colour(rng, (0, 0.03), (0.8, 1), (0.8, 1))
         self._cube = self.data.body("cube")
         self._fingers = {self.model.body(name).id for name in props.FINGERS}
         self._start_arm(rng, _START_BOX_M, props.CLOSED_M)
 
-    def _spot(self, mat: int, rng: np.random.Generator) -> np.ndarray:
-        return self._mats[mat] + rng.uniform(-_OFF_CENTRE_M, _OFF_CENTRE_M, 2)
-
     def _watch(self) -> None:
         x, y, z = self._cube.xpos.tolist()
-        near = [abs(complex(x - a, y - b)) < MAT_RADIUS_M for a, b in self._mats.tolist()]
-        mat = near.index(True) if any(near) else None
+        mat = mat_under(x, y, self._mats)
         held = not self._fingers.isdisjoint(self._touching(self._cube.id))
         self._judge.observe(self.time_s, z - props.CUBE_M / 2, mat, held, float(self._tool[2]))
 
@@ -124,7 +109,7 @@ class CountingPickAndPlace(Scene):
             script.wait(demonstrator.pause_s(rng))
             script.move_straight(np.append(place, props.GRASP_HEIGHT_M), 0.6 * pace)
             props.grasp(script)
-            place = self._spot(move % 2, rng)
+            place = spot_on(self._mats[move % 2], rng)
             script.hop(np.append(place, props.GRASP_HEIGHT_M), _CARRY_M, 1.3 * pace)
             props.release(script)
             script.move_straight(np.append(place, _HOVER_M), 0.6 * pace)

@@ -1,4 +1,4 @@
-"""Objects that several scenes use: a push button, a cube and a mat."""
+"""Objects that several scenes use: a push button, a cube, a mat and a lamp."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ GRASP_HEIGHT_M = 0.017  # of the tool, above what the cube stands on
 OPEN_M = 0.058
 GRASPING_M = 0.018
 GRIP_S = 0.55
+GRASPABLE = {"contype": 1, "conaffinity": 1, "priority": 2, "solref": (0.005, 1), "friction": 1.2}
 
 
 def add_disc(
@@ -77,32 +78,33 @@ def pressing_s(height_m: float, duration_s: float) -> float:
     return time_to_cover_s(closed_m / (height_m - BUTTON_PRESSED_M), duration_s)
 
 
-def add_cube(root: Element) -> None:
-    """The free body `cube`, which the fingers hold by friction alone."""
-    cube = add(section(root, "worldbody"), "body", name="cube")
-    add(cube, "freejoint", name="cube")
+def add_cube(root: Element, name: str = "cube") -> None:
+    """A free body, which the fingers hold by friction alone."""
+    cube = add(section(root, "worldbody"), "body", name=name)
+    add(cube, "freejoint", name=name)
     # A contact is only as stiff as what it touches is massive, hence the generous inertia.
     add(cube, "inertial", pos=(0, 0, 0), mass=0.05, diaginertia=[5e-5] * 3)
-    touch = {"contype": 1, "conaffinity": 1, "priority": 2, "solref": (0.005, 1), "friction": 1.2}
-    add(cube, "geom", name="cube", type="box", size=[CUBE_M / 2] * 3, material="matt", **touch)
+    add(cube, "geom", name=name, type="box", size=[CUBE_M / 2] * 3, material="matt", **GRASPABLE)
 
 
-def put_cube(data: mujoco.MjData, place: NDArray[np.float64], rng: np.random.Generator) -> None:
+def put_cube(
+    data: mujoco.MjData, place: NDArray[np.float64], rng: np.random.Generator, name: str = "cube"
+) -> None:
     """Stand the cube on the table, facing the arm's base to within a few degrees."""
     yaw = np.arctan2(place[1], place[0]) + rng.uniform(-0.15, 0.15)
-    data.joint("cube").qpos = (*place, CUBE_M / 2, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2))
+    data.joint(name).qpos = (*place, CUBE_M / 2, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2))
 
 
-def grasp(script: Script) -> None:
-    """Close the fingers on the cube that the last move has brought them around."""
-    script.grip(GRASPING_M, GRIP_S)
-    script.spare(GRIP_S + 0.3)
+def grasp(script: Script, opening_m: float = GRASPING_M, duration_s: float = GRIP_S) -> None:
+    """Close the fingers on the thing that the last move has brought them around."""
+    script.grip(opening_m, duration_s)
+    script.spare(duration_s + 0.3)
 
 
-def release(script: Script) -> None:
-    """Let go of the cube that the last move has set down."""
-    script.grip(OPEN_M, GRIP_S)
-    script.spare(GRIP_S + 0.4)
+def release(script: Script, duration_s: float = GRIP_S) -> None:
+    """Let go of the thing that the last move has set down."""
+    script.grip(OPEN_M, duration_s)
+    script.spare(duration_s + 0.4)
 
 
 def add_lamp(root: Element) -> None:
