@@ -28,7 +28,7 @@ from tfp_training.bench.query import endless_queries
 from tfp_training.data.episode import Episode
 from tfp_training.data.loading import load_dataset
 from tfp_training.training.preparation import describe
-from tfp_training.training.run import make_accelerator
+from tfp_training.training.processes import make_accelerator
 from tfp_training.training.trainer import Trainer
 
 Work = Callable[[], object]

@@ -44,3 +44,6 @@ training:
   state_noise: 0
   image_shift: 6
   save_every: 2000
+  # These make it fit 80 GB cards, and leave the result alone.
+  shard: true
+  activation_checkpointing: true

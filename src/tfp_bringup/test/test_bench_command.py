@@ -18,7 +18,10 @@ def test_bench_reports_every_figure(tmp_path):
         "graph_overhead",
         "training_peak_fraction",
         "cached_load_speedup",
+        "batches_per_s",
+        "batches_per_step",
     ):
         assert figures[ratio] > 0
     assert figures["query_speedup"] == figures["query_eager_ms"] / figures["query_ms"]
+    assert figures["synchronisations_per_step"] == 0
     assert figures["query_max_difference"] < 1e-4

@@ -1,5 +1,6 @@
 """LIBERO's import and protocol, on made-up files and a stand-in for its simulator."""
 
+import io
 import json
 import sys
 from types import SimpleNamespace
@@ -18,7 +19,8 @@ from tfp_core.runner import Runner
 from tfp_training.cli import main
 from tfp_training.data.loading import load_dataset
 from tfp_training.libero.conventions import hand_state
-from tfp_training.libero.rollout import require_libero_policy
+from tfp_training.libero.rollout import choose_resolution, require_libero_policy
+from tfp_training.libero.suites import select_tasks
 from tfp_training.libero.trials import Settings, TrialLog
 from tiny_pi05 import BACKBONE, SIZES, needs_pi05
 from tiny_policies import BACKBONE as DIFFUSION
@@ -207,6 +209,37 @@ def test_a_trial_settles_then_runs_five_actions_a_query(checkpoint, libero, caps
     before, seen, _ = asked[1]
     assert (before.instruction, seen.state[0]) == ("do 0", 5)
     assert np.array_equal(seen.images["wrist"], rendered(5, 200)[::-1, ::-1])
+
+
+def test_evaluation_renders_what_the_takes_had(checkpoint, libero, capsys, caplog):
+    arguments = [checkpoint, "--suite", "libero_goal", "--task", 0, "--trials", 1]
+    assert load_checkpoint(checkpoint).info.recorded_size == (32, 32)
+    assert evaluate(capsys, *arguments)["settings"]["resolution"] == 32 and not caplog.messages
+    assert evaluate(capsys, *arguments, "--resolution", 64)["settings"]["resolution"] == 64
+    assert "Rendering 64 pixels, but the policy learnt from 32" in caplog.text
+
+
+def test_a_checkpoint_without_a_recorded_size_is_rendered_as_before(checkpoint, caplog):
+    info = load_checkpoint(checkpoint).info.model_copy(update={"recorded_size": None})
+    assert choose_resolution(info, 128) == 128 and not caplog.messages
+    assert choose_resolution(info, None) == 256 and "give --resolution 128" in caplog.text
+
+
+def test_the_question_at_liberos_first_import_is_answered(tmp_path, monkeypatch):
+    package = tmp_path / "libero" / "libero"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("assert input('A custom path? (Y/N): ').lower() == 'n'")
+    (package / "benchmark.py").write_text(
+        "class Suite: n_tasks, get_task = 0, None\n"
+        "def get_benchmark_dict(): return {'libero_10': Suite}"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "stdin", closed := io.StringIO())
+    try:
+        assert select_tasks(["libero_10"]) == [] and sys.stdin is closed
+    finally:
+        for name in ("libero", "libero.libero", "libero.libero.benchmark"):
+            sys.modules.pop(name, None)
 
 
 def test_each_suite_has_its_step_limit_and_an_equal_weight(checkpoint, libero, capsys):

@@ -88,6 +88,18 @@ class TrainingConfig(Section):
         "float32", description="Precision of the checkpoint on disk."
     )
     save_every: PositiveInt = Field(250, description="Steps between validation and saving.")
+    episodes_per_pass: PositiveInt | None = Field(
+        None, description="Histories that a process runs at once. Their gradients are accumulated."
+    )
+    activation_checkpointing: bool = Field(
+        False, description="Run each layer again for its gradient, to save memory."
+    )
+    shard: bool = Field(
+        False, description="Share the trained weights and their optimiser out among the processes."
+    )
+    workers: int | None = Field(
+        None, ge=0, le=256, description="Processes that make batches. Default: up to 4 for a GPU."
+    )
     waits: WaitsConfig | None = Field(
         None, description="Spend less on long stretches in which the commands stand still."
     )

@@ -1,73 +1,138 @@
-"""The training step against the machine's peak, and the cache against decoding."""
+"""The training step against the machine's peak and its batches, and the cache against decoding."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from functools import partial
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from tfp_core.backbones.diffusion.tuning.encoder import TunedImageEncoder
 from tfp_core.bags import Bag
 from tfp_core.config import TaskConfig
+from tfp_core.memory import blocks
 from tfp_core.policy import Policy
+from tfp_training.bench.synchronisations import synchronisations
 from tfp_training.bench.timing import Figures, medians_s, seconds
 from tfp_training.data.decoding import decode_bag
 from tfp_training.data.episode import Episode
 from tfp_training.data.loading import load_episode
+from tfp_training.training.feed import Feed
 from tfp_training.training.preparation import describe
-from tfp_training.training.run import make_accelerator
+from tfp_training.training.processes import make_accelerator
+from tfp_training.training.soap import REFRESH_STEPS
+from tfp_training.training.steps import StepBatches, Steps
 from tfp_training.training.trainer import Trainer
 
-_STEPS = 20
+_STEPS = REFRESH_STEPS  # so that exactly one of soap's dearer steps is among them
 _WARM_UP_STEPS = 10  # batches vary in size, so the heap takes a few to stop growing
+_BATCHES = 200
+_PRODUCTS = 10
+
+
+class Timed(NamedTuple):
+    """The sums over some steps."""
+
+    batches: list[StepBatches]
+    total_s: float
+    waited_s: float  # for batches
+    busy_s: float  # the training thread's CPU time
+
+
+def time_steps(trainer: Trainer, count: int) -> Timed:
+    """The clock stops when the device has finished the last step."""
+    batches, losses, waited_s = [], [], 0.0
+    began_s, busy_s = time.perf_counter(), time.thread_time()
+    for _ in range(count):
+        waited_s += seconds(lambda: batches.append(trainer.next_batch()))
+        losses.append(trainer.learn(batches[-1]))
+    trainer.read(losses)
+    return Timed(batches, time.perf_counter() - began_s, waited_s, time.thread_time() - busy_s)
+
+
+def memory_figures(trainer: Trainer, device: torch.device) -> Figures:
+    figures = {
+        "training_estimate_gb": trainer.footprint.total(trainer.info.config.training, 1) / 1e9
+    }
+    if device.type == "cuda":
+        figures["training_peak_gb"] = torch.cuda.max_memory_allocated(device) / 1e9
+    return figures
+
+
+def _children_cpu_s() -> float:
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+def _time_batches(steps: Steps) -> tuple[float, float]:
+    """With no model: the time from batch to batch of one worker process, and its CPU time."""
+    with closing(Feed(steps, 0, steps.new_lanes().progress, torch.device("cpu"), 1)) as feed:
+        for _ in range(2 * _WARM_UP_STEPS):
+            next(feed)
+        began_s, busy_s = time.perf_counter(), _children_cpu_s()
+        for _ in range(_BATCHES):
+            next(feed)
+        total_s, busy_s = time.perf_counter() - began_s, _children_cpu_s() - busy_s
+    # If the worker has failed, which the feed reports, a thread made them.
+    return total_s / _BATCHES, (busy_s if busy_s > 0 else total_s) / _BATCHES
 
 
 def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: str) -> Figures:
     info = describe(config, episodes, [])
     accelerator = make_accelerator(config, cpu=device == "cpu")
+    place = accelerator.device
+    if place.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(place)
     policy = Policy(info.config, info.statistics)
-    trainer = Trainer(policy, info, episodes, accelerator)
-    size = 1024 if device == "cpu" else 8192
-    matrix = torch.randn(size, size, device=accelerator.device)
-    for _ in range(_WARM_UP_STEPS):
-        trainer.learn(trainer.next_batch())
+    with closing(Trainer(policy, info, episodes, accelerator)) as trainer:
+        time_steps(trainer, _WARM_UP_STEPS)
+        memory = memory_figures(trainer, place)
+        size = 1024 if device == "cpu" else 8192
+        matrix = torch.randn(size, size, device=place)
 
-    batches = []
-    products_s = []
-    waited_s = 0.0
-    learned_s = 0.0
-    for _ in range(_STEPS):
-        began = time.perf_counter()
-        batches.append(trainer.next_batch())
-        waited_s += time.perf_counter() - began
-        learned_s += seconds(partial(trainer.learn, batches[-1]))
-        products_s.append(seconds(lambda: float((matrix @ matrix)[0, 0])))
-    # Counting slows a step, so it has a pass of its own over the same batches. The counter sees
-    # only PyTorch's own layers, which do the same sums as the kernel.
-    for module in policy.modules():
-        if isinstance(module, TunedImageEncoder):
-            module.use_kernel = False
-    with FlopCounterMode(display=False) as counter:
-        for batch in batches:
-            trainer.learn(batch)
+        def products_s() -> list[float]:
+            return [seconds(lambda: float((matrix @ matrix)[0, 0])) for _ in range(_PRODUCTS)]
 
-    total_s = waited_s + learned_s
+        before_s = products_s()
+        timed = time_steps(trainer, _STEPS)
+        peak = 2 * size**3 / float(np.median(before_s + products_s()))
+
+        # Counting slows a step, so it has a pass of its own. The counter sees only PyTorch's own
+        # layers, which do the same sums as the kernel.
+        for module in policy.modules():
+            if isinstance(module, TunedImageEncoder):
+                module.use_kernel = False
+        with FlopCounterMode(display=False) as counter:
+            for batches in timed.batches:
+                trainer.learn(batches)
+        with blocks.also_on_cpu():
+            waits = [
+                len(synchronisations(lambda: trainer.learn(trainer.next_batch()), place))
+                for _ in range(3)
+            ]
+    batch_s, batch_cpu_s = _time_batches(trainer.steps)
+
     recipe = config.training
-    peak = 2 * size**3 / float(np.median(products_s))
-    achieved = counter.get_total_flops() / total_s
+    achieved = counter.get_total_flops() / timed.total_s
     samples = _STEPS * recipe.episodes_per_step * recipe.queries_per_episode
+    step_s = (timed.busy_s if device == "cpu" else timed.total_s) / _STEPS
     return {
-        "training_step_ms": 1e3 * total_s / _STEPS,
-        "training_samples_per_s": samples / total_s,
+        "training_step_ms": 1e3 * timed.total_s / _STEPS,
+        "training_samples_per_s": samples / timed.total_s,
         "training_gflops": achieved / 1e9,
         "matmul_gflops": peak / 1e9,
         "training_peak_fraction": achieved / peak,
-        "data_wait_fraction": waited_s / total_s,
+        "data_wait_fraction": timed.waited_s / timed.total_s,
+        "batches_per_s": 1 / batch_s,
+        "batch_cpu_ms": 1e3 * batch_cpu_s,
+        "batches_per_step": step_s / batch_cpu_s,
+        "synchronisations_per_step": float(np.median(waits)),
+        **memory,
     }
 
 

@@ -14,7 +14,7 @@ from tfp_core.checkpoint import load_checkpoint
 from tfp_core.runner import Runner
 from tfp_core.runtimes import make_runtime
 from tfp_training.confidence import describe_rate
-from tfp_training.libero.rollout import require_libero_policy
+from tfp_training.libero.rollout import choose_resolution, require_libero_policy
 from tfp_training.libero.suites import STEP_LIMITS, select_tasks
 from tfp_training.libero.trials import Settings, Trial, TrialLog, run_trials, summarise
 from tfp_training.progress import progress
@@ -49,8 +49,9 @@ def command(
         int, typer.Option(min=0, max=2**31, help="Seeds the scenes and the solver.")
     ] = 0,
     resolution: Annotated[
-        int, typer.Option(min=16, max=2048, help="Side of the renders. Use the training data's.")
-    ] = 256,
+        int | None,
+        typer.Option(min=16, max=2048, help="Side of the renders. Default: the training takes'."),
+    ] = None,
     max_steps: Annotated[
         int | None, typer.Option(min=1, help="In place of the suite's limit, for a quick look.")
     ] = None,
@@ -75,7 +76,7 @@ def command(
         settings = Settings(
             checkpoint=loaded.identity,
             seed=seed,
-            resolution=resolution,
+            resolution=choose_resolution(loaded.info, resolution),
             max_steps=max_steps,
             clock_scale=clock_scale,
             clear_memory=clear_memory,

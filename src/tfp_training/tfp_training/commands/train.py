@@ -67,7 +67,9 @@ def command(
     config = load_config(task, changes)
     parent = None if init is None else load_checkpoint(init)
 
-    from tfp_training.training.run import check_output, train  # torch is slow to import
+    # These import torch, which is slow.
+    from tfp_training.training.processes import decode_own_share, make_accelerator
+    from tfp_training.training.run import check_output, train
 
     check_output(out, resume)
     reuse_large_buffers()
@@ -82,6 +84,7 @@ def command(
     named = find_bags(hold_out) if hold_out else []
     bags = find_bags([*data, *named])
     weights_by_bag = parse_weights(weight or (), bags)
+    decode_own_share(bags, config, include or (), make_accelerator(config, cpu))
     with progress("Reading take", len(bags), show=main) as update:
         dataset = load_dataset(
             bags, config, include or (), lambda done, _: update(done, ""), vet=True
@@ -113,6 +116,7 @@ def command(
                 report=report,
                 hold_out=held_out,
                 weights=weights,
+                say=say,
             )
         except KeyboardInterrupt:
             say("Interrupted. Repeat the command with --resume to continue from the last save.")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
 
+from tfp_core.checkpoint import CheckpointInfo
 from tfp_core.config import TaskConfig
 from tfp_core.errors import TfpError
 from tfp_core.runner import Runner
@@ -17,8 +19,11 @@ from tfp_training.libero.conventions import ACTION_WIDTH, JOINTS, RATE_HZ, step_
 
 SETTLING_STEPS = 10  # objects start above the table, and must land
 
+_USUAL_RESOLUTION = 256  # of the converted data sets; LIBERO's own files have 128
 _STILL_AND_OPEN = [0.0] * 6 + [-1.0]
 _IMAGE_KEYS = {"agentview": "agentview_image", "wrist": "robot0_eye_in_hand_image"}
+
+_log = logging.getLogger(__name__)
 
 
 def steps_per_query(config: TaskConfig) -> int:
@@ -46,6 +51,22 @@ def require_libero_policy(config: TaskConfig) -> None:
             f"{steps} steps pass between the checkpoint's queries, but a chunk has only "
             f"{config.model.horizon}. Train with a shorter observation.query_period_s."
         )
+
+
+def choose_resolution(info: CheckpointInfo, given: int | None) -> int:
+    """The side of the renders. A policy that learnt from blurred pictures has seen no sharp one."""
+    if info.recorded_size is None:
+        if given is None:
+            _log.warning(
+                "The checkpoint does not say how large its takes' pictures were, so %d pixels are "
+                "rendered. If it learnt from LIBERO's own HDF5 files, give --resolution 128.",
+                _USUAL_RESOLUTION,
+            )
+        return given or _USUAL_RESOLUTION
+    recorded = info.recorded_size[0]
+    if given not in (None, recorded):
+        _log.warning("Rendering %d pixels, but the policy learnt from %d.", given, recorded)
+    return given or recorded
 
 
 def _observe(observed: Mapping[str, Any], config: TaskConfig, step: int) -> Observation:

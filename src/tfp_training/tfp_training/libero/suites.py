@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ STEP_LIMITS = {"libero_spatial": 280, "libero_object": 280, "libero_goal": 300, 
 
 
 def _libero(module: str) -> ModuleType:
+    # At its first import ever, LIBERO asks whether to keep its data sets in a folder of our choice.
+    keyboard, sys.stdin = sys.stdin, io.StringIO("n\n")
     try:
         return importlib.import_module(f"libero.libero.{module}")
     except ImportError as error:
@@ -23,6 +27,8 @@ def _libero(module: str) -> ModuleType:
             f"Cannot import LIBERO ({error}). It needs an older MuJoCo, so give it an environment "
             "of its own, from the checkout: pip install . hf-libero"
         ) from error
+    finally:
+        sys.stdin = keyboard
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 _WIDEST = 320  # wider inputs leave the rotation to the outputs, and wider outputs to neither
-_REFRESH_STEPS = 20
+REFRESH_STEPS = 20  # a GPU must wait for each refresh, since torch checks the eigenvectors
 _GRAM_DECAY = 0.97
 _EPSILON = 1e-8
 
@@ -62,15 +62,15 @@ class Soap(torch.optim.Optimizer):
         rows = _as_rows(gradient)
         if not state:
             like = gradient if rows is None else rows
-            state["step"] = torch.zeros(())
+            state["step"] = 0
             state["exp_avg"], state["exp_avg_sq"] = (like.new_zeros(like.shape) for _ in range(2))
             if rows is not None:
-                state["basis"] = torch.eye(rows.shape[1]).to(rows)
+                state["basis"] = torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
                 state["gram"] = torch.zeros_like(state["basis"])
-        step = int(state["step"].add_(1))
+        state["step"] = step = state["step"] + 1
         if rows is not None:
             state["gram"].addmm_(rows.t(), rows, beta=_GRAM_DECAY)
-            if step % _REFRESH_STEPS == 0:
+            if step % REFRESH_STEPS == 0:
                 _refresh(state)
             gradient = rows @ state["basis"]
 
