@@ -18,8 +18,18 @@ cameras:
 
 model:
   countdown: true
+  backbone:
+    points_per_token: 8
+    noise_levels: solver
+    temperature: 0
 
 training:
   waits: {}
+  steps: 1500
+  optimiser: soap
+  loss: absolute
+  warmup_steps: 50
+  save_every: 300
+  validation_fraction: 0.05
   action_lag_s: 0.03
   weights_dtype: float16

@@ -15,6 +15,9 @@ from tfp_core.config import TaskConfig
 RAMPS = 8
 
 _MARGIN_S = 0.5
+# The channels that are slow enough to rise in a straight line rise little. Without this, their
+# weights take too many steps to grow, and the readout bends at the longest holds.
+_GAIN = 4.0
 
 
 class Countdown(nn.Module):
@@ -42,7 +45,7 @@ class Countdown(nn.Module):
 
     def forward(self, memory: Tensor, goal: Tensor | None) -> Tensor:
         """The seconds left, (N,), from what the policy reads of states (N, width)."""
-        given = memory if goal is None else torch.cat([memory, goal], -1)
+        given = _GAIN * memory if goal is None else torch.cat([_GAIN * memory, goal], -1)
         with torch.autocast(given.device.type, enabled=False):  # bf16 would round 30 s to 0.1 s
             left_s: Tensor = self.scale_s * self.readout(given.float())[:, 0]
         return left_s

@@ -13,6 +13,9 @@ _COUNTDOWN_WEIGHT = 0.3
 _COUNTDOWN_ROUNDING = 0.005  # of the longest hold, like the next
 _COUNTDOWN_FOCUS = 0.15  # the time left at which a step counts half as much as the hold's last
 _BEFORE_THE_HOLD = 0.1  # how much steps count whose time left depends on the way there
+# The share of the memory's gradient that reaches the encoder. The countdown's adds up over a whole
+# hold, and would otherwise drown what the actions teach about where things are.
+_THROUGH_THE_MEMORY = 0.1
 
 
 def _padded(values: Tensor, batch: Batch) -> Tensor:
@@ -52,6 +55,8 @@ class HistoryLoss(nn.Module):
         shown = slice(None) if batch.shown is None else batch.shown
         asked = batch.queries if batch.shown is None else batch.shown[batch.queries]
         features, context = backbone.observe(frames, asked)
+        if policy.countdown:
+            features = features.detach().lerp(features, _THROUGH_THE_MEMORY)
         features = policy.with_goal(features, frames)[shown]
         states = policy.memory.unroll(_padded(features, batch), batch.dt_s, batch.valid, carried)
         at_steps = states.flatten(0, 1)[batch.places]

@@ -26,6 +26,7 @@ MIN_SCALE = 0.01
 MOST_FRAMES_WHOLE = 1000  # a history that would encode more is cut into segments
 SEGMENT_LENGTH = 512
 
+_SLOWEST_OVER_HOLD = 4  # so slow a channel rises almost evenly, as a linear countdown needs
 _GOAL_MARGIN = 0.05  # of the span of the takes' values; drawn ones never quite reach their bounds
 
 _log = logging.getLogger(__name__)
@@ -243,6 +244,8 @@ def describe(
     trained_on = {episode.fingerprint for episode in training}
     if parent is None:
         longest_s = max(episode.duration_s for episode in training)
+        if config.model.countdown:
+            longest_s = max(longest_s, _SLOWEST_OVER_HOLD * max(config.holds_for()))
         config = _with_time_scales(config, float(np.median(intervals_s)), longest_s)
     else:
         memory = parent.config.model.memory
