@@ -45,5 +45,6 @@ training:
   image_shift: 6
   save_every: 2000
   # These make it fit 80 GB cards, and leave the result alone.
+  episodes_per_pass: 2
   shard: true
   activation_checkpointing: true

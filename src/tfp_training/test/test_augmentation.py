@@ -3,6 +3,7 @@ import pytest
 
 from tfp_core.config import TrainingConfig
 from tfp_core.config.augmentation import AugmentationConfig
+from tfp_training.training import windows
 from tfp_training.training.augmentation import augment_into, augment_views
 
 SOURCE = np.random.default_rng(0).integers(256, size=(5, 6, 8, 3), dtype=np.uint8)
@@ -26,6 +27,23 @@ def test_a_shift_is_a_crop_of_the_frame_with_its_edges_repeated(shift):
 def test_one_gain_for_each_colour_serves_the_whole_history():
     gains = np.random.default_rng(1).uniform(0.5, 1.5, size=3)
     assert augmented(0, 0.5) == pytest.approx((SOURCE[FRAMES] * gains).clip(0, 255), abs=0.6)
+
+
+def test_the_kernel_gives_opencvs_bytes_and_reads_no_frame_that_is_not_there(monkeypatch):
+    rng = np.random.default_rng(3)
+    assert windows._kernel() is not None
+    for case in range(60):
+        source = rng.integers(256, size=(3, *rng.integers(2, 40, 2), 3), dtype=np.uint8)
+        ours, theirs = np.zeros((2, 5, *rng.integers(2, 40, 2), 3), np.uint8)
+        gains = rng.uniform(0.01, 2, 3) if case % 3 else None
+        given = source, rng.integers(3, size=5), rng.integers(-45, 45, (5, 2)), gains
+        windows.copy_windows(ours, *given)
+        with monkeypatch.context() as without_compiler:
+            without_compiler.setattr(windows, "_kernel", lambda: None)
+            windows.copy_windows(theirs, *given)
+        assert np.array_equal(ours, theirs)
+    with pytest.raises(IndexError):
+        windows.copy_windows(ours, source, np.arange(5), given[2])
 
 
 def test_crops_come_from_every_place_inside_the_frame_and_from_no_other():

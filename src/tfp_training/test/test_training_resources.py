@@ -1,5 +1,6 @@
 """What a run says of its device and memory, and how it copes when its helpers fail."""
 
+import itertools
 import json
 import shutil
 from contextlib import closing
@@ -63,15 +64,15 @@ def test_makers_that_take_turns_give_the_same_steps_as_one(segment_length):
 
 def test_a_thread_goes_on_where_the_workers_failed(monkeypatch, caplog):
     def loader(work, **_):
-        made = work.steps.starting_at(work.step, work.progress)
-        for _ in range(2):
-            yield Parcel.of(next(made), lambda size: torch.empty(size, dtype=torch.uint8))
+        yield from itertools.islice(work.deliveries(0, 1), 12)  # each buffer four times
         raise RuntimeError("Traceback:\nunable to allocate shared memory")
 
     monkeypatch.setattr(feed, "DataLoader", loader)
-    with trainer_for(tiny_config(**QUICK, segment_length=4, workers=1)) as trainer:
+    with trainer_for(
+        tiny_config(**QUICK, segment_length=9, workers=1, episodes_per_pass=3)
+    ) as trainer:
         expected = trainer.steps.starting_at(0, trainer.steps.new_lanes().progress)
-        for _ in range(4):
+        for _ in range(14):
             assert as_bytes(trainer.next_batch()) == as_bytes(next(expected))
     assert "(unable to allocate shared memory)" in caplog.text and "--shm-size" in caplog.text
 
@@ -142,7 +143,7 @@ def test_what_does_not_fit_names_settings_that_would(caplog):
     one, two = Activations(16 * GB, 2 * GB), Activations(26 * GB, 3 * GB)
     footprint = Footprint(0, 13 * GB, (GB // 2,) * 22, one, two)
     plain = load_config("pi05_libero", ["training.shard=false"]).training
-    plain = plain.model_copy(update={"activation_checkpointing": False})
+    plain = plain.model_copy(update={"activation_checkpointing": False, "episodes_per_pass": None})
     gpu = torch.device("cuda")
     with pytest.raises(
         TfpError, match=r"about 124.0 GB .* 75.0 GB free.* add .*training.shard=true"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -27,12 +28,12 @@ from tfp_training.training.feed import Feed
 from tfp_training.training.preparation import describe
 from tfp_training.training.processes import make_accelerator
 from tfp_training.training.soap import REFRESH_STEPS
-from tfp_training.training.steps import StepBatches, Steps
+from tfp_training.training.steps import Progress, StepBatches, Steps
 from tfp_training.training.trainer import Trainer
 
 _STEPS = REFRESH_STEPS  # so that exactly one of soap's dearer steps is among them
 _WARM_UP_STEPS = 10  # batches vary in size, so the heap takes a few to stop growing
-_BATCHES = 200
+_BATCHES = 10 * _STEPS
 _PRODUCTS = 10
 
 
@@ -69,10 +70,19 @@ def _children_cpu_s() -> float:
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
-def _time_batches(steps: Steps) -> tuple[float, float]:
+class _TimedSteps(Steps):
+    """The steps that were timed, again and again, since batches differ severalfold in size."""
+
+    def starting_at(self, *where: Any, **more: Any) -> Iterator[StepBatches]:
+        while True:
+            yield from islice(super().starting_at(*where, **more), _STEPS)
+
+
+def _time_batches(steps: Steps, progress: Progress) -> tuple[float, float]:
     """With no model: the time from batch to batch of one worker process, and its CPU time."""
-    with closing(Feed(steps, 0, steps.new_lanes().progress, torch.device("cpu"), 1)) as feed:
-        for _ in range(2 * _WARM_UP_STEPS):
+    timed = _TimedSteps(**vars(steps))
+    with closing(Feed(timed, _WARM_UP_STEPS, progress, torch.device("cpu"), 1)) as feed:
+        for _ in range(3 * _STEPS):  # until its buffers have stopped growing
             next(feed)
         began_s, busy_s = time.perf_counter(), _children_cpu_s()
         for _ in range(_BATCHES):
@@ -90,7 +100,7 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
         torch.cuda.reset_peak_memory_stats(place)
     policy = Policy(info.config, info.statistics)
     with closing(Trainer(policy, info, episodes, accelerator)) as trainer:
-        time_steps(trainer, _WARM_UP_STEPS)
+        progress = time_steps(trainer, _WARM_UP_STEPS).batches[-1].progress
         memory = memory_figures(trainer, place)
         size = 1024 if device == "cpu" else 8192
         matrix = torch.randn(size, size, device=place)
@@ -115,7 +125,7 @@ def measure_training(config: TaskConfig, episodes: Sequence[Episode], device: st
                 len(synchronisations(lambda: trainer.learn(trainer.next_batch()), place))
                 for _ in range(3)
             ]
-    batch_s, batch_cpu_s = _time_batches(trainer.steps)
+    batch_s, batch_cpu_s = _time_batches(trainer.steps, progress)
 
     recipe = config.training
     achieved = counter.get_total_flops() / timed.total_s

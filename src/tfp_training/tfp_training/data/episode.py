@@ -74,7 +74,8 @@ class Episode:
 
     def lagged(self, lag_s: float) -> Episode:
         """With each action stamped when the arm got there, which is what a chunk's times mean."""
-        lag_ns = to_ns(lag_s)
+        if not (lag_ns := to_ns(lag_s)):
+            return self
         return replace(
             self,
             action_stamps_ns=self.action_stamps_ns + lag_ns,
@@ -91,8 +92,13 @@ class Episode:
         start_ns = self.action_stamps_ns[0]
         known = (self.action_stamps_ns - start_ns).astype(np.float64)
         wanted = (stamps_ns - start_ns).astype(np.float64)
-        columns = [np.interp(wanted, known, column) for column in self.actions.T]
+        # As np.interp would give each joint, with one search for them all.
+        before = np.maximum(np.searchsorted(known, wanted, "right") - 1, 0)
+        after = np.minimum(before + 1, len(known) - 1)
+        first, second = (self.actions.take(at, axis=0).astype(np.float64) for at in (before, after))
+        slopes = (second - first) / np.maximum(known[after] - known[before], 1)[..., None]
+        actions = slopes * np.maximum(wanted - known[before], 0)[..., None] + first
         labelled = (wanted >= 0) & (wanted <= known[-1])
         for first_ns, last_ns in self.unlabelled_ns:
             labelled &= (stamps_ns <= first_ns) | (stamps_ns >= last_ns)
-        return np.stack(columns, axis=-1).astype(np.float32), labelled
+        return actions.astype(np.float32), labelled

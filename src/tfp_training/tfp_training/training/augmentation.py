@@ -9,14 +9,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tfp_core.config import TrainingConfig
 from tfp_core.config.augmentation import AugmentationConfig
-
-Pictures = NDArray[np.uint8]  # (frames, height, width, 3)
+from tfp_training.training.windows import Pictures, copy_windows, transform
 
 # Rows: brightness, and two axes of colour. They are orthonormal, so the transpose leads back.
 _OPPONENT = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[3], [2], [6]])
@@ -45,7 +43,8 @@ def augment_views(
             augment_into(out, source, frames, shift, jitter, rng)
             continue
         reach = round(settings.camera_shift * source.shape[2])
-        _copy_windows(out, source, frames, shift, rng, rng.integers(-reach, reach + 1, size=2))
+        offset = rng.integers(-reach, reach + 1, size=2)
+        copy_windows(out, source, frames, _draw_corners(out, source, shift, rng, offset))
         for _ in range(settings.patches):
             _paste_patch(out, rng)
         _relight(out, settings, jitter, rng)
@@ -63,44 +62,24 @@ def augment_into(
     rng: np.random.Generator,
 ) -> None:
     """Copy frames, each from its own window, under one change of lighting for the whole history."""
-    _copy_windows(out, source, frames, shift, rng, np.zeros(2, int))
-    if jitter:
-        _transform(out, np.diag(rng.uniform(1 - jitter, 1 + jitter, size=3)))
+    corners = _draw_corners(out, source, shift, rng, np.zeros(2, int))
+    gains = rng.uniform(1 - jitter, 1 + jitter, size=3) if jitter else None
+    copy_windows(out, source, frames, corners, gains)
 
 
-def _copy_windows(
-    out: Pictures,
-    source: Pictures,
-    frames: NDArray[np.intp],
-    shift: int,
-    rng: np.random.Generator,
-    offset: NDArray[np.int_],
-) -> None:
+def _draw_corners(
+    out: Pictures, source: Pictures, shift: int, rng: np.random.Generator, offset: NDArray[np.int_]
+) -> NDArray[np.int64]:
     """A window has the size of `out`. It lies anywhere in the frame, or up to `shift` pixels past.
 
-    All windows then move by `offset`. Beyond the frame's edge, its pixels are repeated.
+    All windows then move by `offset`.
     """
-    size = np.array(out.shape[1:3])
-    whole = np.array(source.shape[1:3])
-    if not (shift or offset.any() or (size != whole).any()):
-        source.take(frames, axis=0, out=out, mode="clip")  # the default mode copies twice
-        return
-    corners = rng.integers(whole - size + 2 * shift + 1, size=(len(frames), 2)) - shift + offset
-    corners = corners.clip(1 - size, whole - 1)
-    starts = corners.clip(0)
-    ends = np.minimum(corners + size, whole)
-    borders = np.hstack([starts - corners, corners + size - ends])[:, [0, 2, 1, 3]]
-    for target, frame, (top, left), (bottom, right), border in zip(
-        out, frames.tolist(), starts.tolist(), ends.tolist(), borders.tolist(), strict=True
-    ):
-        kept = source[frame, top:bottom, left:right]
-        above, below, before, after = border
-        cv2.copyMakeBorder(kept, above, below, before, after, cv2.BORDER_REPLICATE, dst=target)
-
-
-def _transform(pictures: Pictures, matrix: NDArray[np.float64]) -> None:
-    rows = pictures.reshape(-1, pictures.shape[2], 3)
-    cv2.transform(rows, matrix, dst=rows)
+    places = [source.shape[axis] - out.shape[axis] + 2 * shift + 1 for axis in (1, 2)]
+    if places == [1, 1] and not offset.any():
+        return np.zeros((len(out), 2), np.int64)
+    # One bound for both axes is several times faster, and draws the same numbers.
+    bounds = places[0] if places[0] == places[1] else places
+    return rng.integers(bounds, size=(len(out), 2)) + (offset - shift)
 
 
 def _relight(
@@ -125,7 +104,7 @@ def _relight(
     cuts = [0, *sorted(rng.integers(len(out) + 1, size=_LIGHTINGS - 1).tolist()), len(out)]
     for matrix, (start, end) in zip(matrices, itertools.pairwise(cuts), strict=True):
         if start < end:
-            _transform(out[start:end], matrix)
+            transform(out[start:end], matrix)
 
 
 def _run(count: int, share: float, place: float) -> slice:

@@ -20,6 +20,8 @@ from tfp_training.training.histories import History
 from tfp_training.training.labels import chunk_labels
 from tfp_training.training.waits import Waits, stand_ins, time_left_s, waits_of
 
+Reserve = Callable[[tuple[int, ...]], NDArray[np.uint8]]
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -62,7 +64,8 @@ def _draw_queries(
     """The steps that carry a loss. Waits get no more than their share of them."""
     count = config.training.queries_per_episode
     # A segment of a correction may have no query to supervise. It then only feeds the memory.
-    eligible = history.supervised if len(history.supervised) else np.arange(len(history))
+    supervised = history.supervised
+    eligible = supervised if len(supervised) else np.arange(len(history))
     eligible = eligible[rng.permutation(len(eligible))]
     idle = waits.looks[history.frames[eligible]] >= 0
     if config.training.waits is None or idle.all() or not idle.any():
@@ -87,10 +90,12 @@ def make_batch(
     statistics: Statistics,
     augment: bool = True,
     pooled: Callable[[Episode], NDArray[np.float32]] | None = None,
+    reserve: Reserve | None = None,
 ) -> Batch:
     """Assemble a batch. Each history draws from its own generator, whatever else is in the batch.
 
     `pooled` gives an episode's cached features, which stand in for the unsupervised pictures.
+    `reserve` gives the arrays that the pictures are written to.
     """
     training = config.training
     model = config.model
@@ -105,7 +110,8 @@ def make_batch(
     images = {}
     for camera in config.cameras:
         width, height = model.backbone.cropped(camera.size) if augment else camera.size
-        images[camera.name] = np.empty((pictures, height, width, 3), np.uint8)
+        shape = (pictures, height, width, 3)
+        images[camera.name] = reserve(shape) if reserve else np.empty(shape, np.uint8)
     count = training.queries_per_episode
     start = first = 0  # of a history, among the steps and among the frames
     rows: list[tuple[NDArray[Any], ...]] = []

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import os
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from tfp_core.allocator import reuse_large_buffers
 from tfp_core.errors import TfpError
-from tfp_training.training.parcels import Parcel
+from tfp_training.training.parcels import Packer, Parcel
 from tfp_training.training.steps import Progress, StepBatches, Steps
 
 _MOST_WORKERS = 4  # by default
 _AHEAD = 2  # steps that each worker prepares
-_HEADROOM = 1.25  # batches vary in size, and growing a shared buffer is slow
+_HEADROOM = 1.5  # batches vary in size, and growing a shared buffer is slow
 
 _log = logging.getLogger(__name__)
 
@@ -35,22 +37,18 @@ def default_workers(device: torch.device, local_processes: int) -> int:
     return max(0, min(_MOST_WORKERS, (cores or 1) // local_processes - 1))
 
 
-class _SharedBuffers:
-    """Used in turn, since fresh shared memory costs more in page faults than a batch does to make.
+def _shared(size: int) -> Tensor:
+    return torch.empty(int(_HEADROOM * size), dtype=torch.uint8).share_memory_()
 
-    There is one for each step that a worker may be ahead, and one for the step being copied out.
-    """
 
-    def __init__(self) -> None:
-        self._buffers = [torch.empty(0, dtype=torch.uint8)] * (_AHEAD + 1)
-        self._turns = itertools.cycle(range(len(self._buffers)))
+@dataclass(frozen=True)
+class _Delivery:
+    """A parcel in one of a worker's buffers. Sending a buffer is slow, so each is sent once."""
 
-    def __call__(self, size: int) -> Tensor:
-        turn = next(self._turns)
-        if len(self._buffers[turn]) < size:
-            buffer = torch.empty(int(_HEADROOM * size), dtype=torch.uint8)
-            self._buffers[turn] = buffer.share_memory_()
-        return self._buffers[turn][:size]
+    slot: tuple[int, int]  # the worker, and which of its buffers
+    new_buffer: Tensor | None
+    layout: Any
+    size: int
 
 
 @dataclass
@@ -59,17 +57,34 @@ class _WorkerSteps(IterableDataset[Any]):
     step: int
     progress: Progress
 
-    def __iter__(self) -> Iterator[Parcel[StepBatches] | TfpError]:
+    def deliveries(self, worker: int, workers: int) -> Iterator[_Delivery]:
+        # Fresh shared memory costs more in page faults than a batch does to make. There is a buffer
+        # for each step that a worker may be ahead, and one for the step that is being copied out.
+        packers = deque(enumerate(Packer(_shared) for _ in range(_AHEAD + 1)))
+
+        def reserve(shape: tuple[int, ...]) -> NDArray[np.uint8]:
+            return packers[0][1].reserve(shape)
+
+        for batches in self.steps.starting_at(self.step, self.progress, worker, workers, reserve):
+            number, packer = packers[0]
+            known = packer.buffer
+            parcel = packer.pack(batches)
+            new = None if packer.buffer is known else packer.buffer
+            packers.rotate()
+            yield _Delivery((worker, number), new, parcel.layout, len(parcel.data))
+
+    def __iter__(self) -> Iterator[_Delivery | TfpError]:
         worker: Any = get_worker_info()
         cv2.setNumThreads(1)
         reuse_large_buffers()
-        buffers = _SharedBuffers()
-        turn = worker.id, worker.num_workers
         try:
-            for batches in self.steps.starting_at(self.step, self.progress, *turn):
-                yield Parcel.of(batches, buffers)
+            yield from self.deliveries(worker.id, worker.num_workers)
         except TfpError as error:
             yield error  # raised, it would arrive with a traceback for its message
+
+
+def _as_it_is(item: Any) -> Any:
+    return item
 
 
 class Feed:
@@ -83,12 +98,14 @@ class Feed:
         self._progress = progress
         self._device = torch.empty(0, device=device).device  # with its index, for the thread
         self._own = steps.starting_at(step, progress)
-        self._workers: Iterator[Parcel[StepBatches] | TfpError] | None = None
+        self._workers: Iterator[_Delivery | TfpError] | None = None
+        self._buffers: dict[tuple[int, int], Tensor] = {}
         if workers:
             # A forked worker would inherit CUDA's and OpenCV's threads' locks without the threads.
             loader = DataLoader(
                 _WorkerSteps(steps, step, progress),
                 batch_size=None,
+                collate_fn=_as_it_is,
                 num_workers=workers,
                 prefetch_factor=_AHEAD,
                 multiprocessing_context="spawn",
@@ -108,7 +125,7 @@ class Feed:
         if self._workers is None:
             return None
         try:
-            parcel = next(self._workers)
+            delivery = next(self._workers)
         except (RuntimeError, OSError, EOFError) as error:
             _log.warning(
                 "The workers that make batches have failed (%s), so one thread goes on in their "
@@ -119,9 +136,12 @@ class Feed:
             self._workers = None
             self._own = self._steps.starting_at(self._step, self._progress)
             return None
-        if isinstance(parcel, TfpError):
-            raise parcel
-        return parcel.copied(self._pinned)
+        if isinstance(delivery, TfpError):
+            raise delivery
+        if delivery.new_buffer is not None:
+            self._buffers[delivery.slot] = delivery.new_buffer
+        shared = self._buffers[delivery.slot][: delivery.size]
+        return Parcel(delivery.layout, self._pinned(delivery.size).copy_(shared))
 
     def _fetch(self) -> Parcel[StepBatches] | StepBatches:
         if parcel := self._from_workers():
@@ -140,3 +160,4 @@ class Feed:
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
         self._workers = None  # the loader's iterator ends its processes as it goes
+        self._buffers.clear()

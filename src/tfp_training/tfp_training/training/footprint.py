@@ -40,17 +40,18 @@ def gigabytes(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
-def free_memory(device: torch.device, local_processes: int) -> int | None:
-    """The bytes that this process can still take, if the device says."""
+def free_memory(device: torch.device, local_processes: int, policy: Policy) -> int | None:
+    """The bytes that this process can have for `policy` and its training, if the device says."""
+    held = sum(weight.nbytes for weight in policy.parameters() if weight.device.type == device.type)
     if device.type == "cuda":
         idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + idle
+        return torch.cuda.mem_get_info(device)[0] + idle + held
     if device.type != "cpu":
         return None
     free = int(psutil.virtual_memory().available)
     with suppress(OSError, ValueError):  # a container's limit, which is "max" if there is none
         free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free // local_processes
+    return free // local_processes + held
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfp_core.config import TaskConfig
-from tfp_core.sensing.intervals import interval_s, next_due_ns, pick_queries
-from tfp_core.sensing.stamps import to_ns
+from tfp_core.sensing.intervals import FIRST_INTERVAL_S, next_due_ns, pick_queries
+from tfp_core.sensing.stamps import NS_PER_S, to_ns
 from tfp_training.data.episode import Episode
 from tfp_training.training.waits import thinned, waits_of
 
@@ -40,10 +40,13 @@ class History:
 
     @classmethod
     def of(cls, episode: Episode, frames: Sequence[int]) -> History:
-        stamps = episode.stamps_ns[list(frames)].tolist()
-        previous: list[int | None] = [None, *stamps[:-1]]
-        intervals = [interval_s(*pair) for pair in zip(previous, stamps, strict=True)]
-        return cls(episode, np.array(frames), np.array(intervals))
+        indices = np.array(frames)
+        stamps_ns = episode.stamps_ns[indices]
+        intervals_s = np.full(len(indices), FIRST_INTERVAL_S)
+        intervals_s[1:] = (stamps_ns[1:] - stamps_ns[:-1]) / NS_PER_S
+        if intervals_s.min() <= 0:
+            raise ValueError(f"{episode.path}: a history's frames must be in the order of time")
+        return cls(episode, indices, intervals_s)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -51,6 +54,8 @@ class History:
     @property
     def supervised(self) -> NDArray[np.intp]:
         """The steps that may carry a loss: all, or in a correction those of the operator."""
+        if self.episode.kind != "correction":
+            return np.arange(len(self))
         stamps_ns = self.episode.stamps_ns[self.frames]
         return np.flatnonzero(self.episode.in_same_takeover(stamps_ns, stamps_ns))
 
@@ -84,13 +89,13 @@ def _at_random_cadence(episode: Episode, config: TaskConfig, rng: np.random.Gene
         return nominal_history(episode, config, frames[0])
     # A sub-range per history gives steady fast, steady slow and erratic cameras alike.
     shortest_s, longest_s = sorted(rng.uniform(*cadence_s, size=2).tolist())
-    while True:
-        interval_ns = to_ns(shortest_s + (longest_s - shortest_s) * rng.random())
-        if (wanted_ns := stamps[frames[-1]] + interval_ns) > stamps[-1]:
-            return History.of(episode, frames)
+    frame, spread_s, draw = frames[0], longest_s - shortest_s, rng.random
+    while (wanted_ns := stamps[frame] + to_ns(shortest_s + spread_s * draw())) <= stamps[-1]:
         after = bisect_left(stamps, wanted_ns)
-        nearest = after - int(wanted_ns - stamps[after - 1] < stamps[after] - wanted_ns)
-        frames.append(max(nearest, frames[-1] + 1))
+        nearest = after - (wanted_ns - stamps[after - 1] < stamps[after] - wanted_ns)
+        frame = nearest if nearest > frame else frame + 1
+        frames.append(frame)
+    return History.of(episode, frames)
 
 
 class Lanes:
@@ -105,6 +110,7 @@ class Lanes:
     ) -> None:
         self._episodes = episodes
         self._epoch = np.repeat(np.arange(len(episodes)), repeats or 1)
+        self._order = -1, self._epoch  # the latest epoch's number, and its episodes
         self._config = config
         self._count = config.training.episodes_per_step
         # Per lane: how many histories it has finished, and how far it is into the next.
@@ -114,7 +120,10 @@ class Lanes:
     def _history(self, draw: int) -> History:
         seed = self._config.training.seed
         epoch, place = divmod(draw, len(self._epoch))
-        order = np.random.default_rng([seed, Purpose.ORDER, epoch]).permutation(self._epoch)
+        if self._order[0] != epoch:
+            shuffler = np.random.default_rng([seed, Purpose.ORDER, epoch])
+            self._order = epoch, shuffler.permutation(self._epoch)
+        order = self._order[1]
         rng = np.random.default_rng([seed, Purpose.HISTORY, draw])
         return draw_history(self._episodes[int(order[place])], self._config, rng)
 

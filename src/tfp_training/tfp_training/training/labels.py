@@ -20,8 +20,9 @@ def chunk_labels(
     lagged = episode.lagged(config.training.action_lag_s)
     query_ns = episode.stamps_ns[frames, None]
     actions, labelled = lagged.actions_at(query_ns + offsets_ns)
-    sent_ns = query_ns + offsets_ns - to_ns(config.training.action_lag_s)
-    labelled &= episode.in_same_takeover(query_ns, sent_ns)
+    if episode.kind == "correction":
+        sent_ns = query_ns + offsets_ns - to_ns(config.training.action_lag_s)
+        labelled &= episode.in_same_takeover(query_ns, sent_ns)
     if model.relative_actions:
         actions = actions - episode.states[frames, None]
     return actions, labelled

@@ -240,6 +240,8 @@ def train(
         load_weights(policy, parent.path / WEIGHTS_FILE)
     elif not resuming:
         policy.backbone.load_pretrained()
+    if say is not None and policy.backbone.pooling_key() is not None:
+        say("Filling the cache of the frozen model's features, where it lacks a take.")
     trainer = Trainer(policy, info, training, accelerator, repeats)
     if say is not None:
         say(_plan(trainer, accelerator))

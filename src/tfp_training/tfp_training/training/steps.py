@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tfp_core.checkpoint import CheckpointInfo
 from tfp_training.data.episode import Episode
-from tfp_training.training.batches import Batch, make_batch
+from tfp_training.training.batches import Batch, Reserve, make_batch
 from tfp_training.training.features import StoredFeatures
 from tfp_training.training.histories import Lanes, Purpose
 
@@ -40,7 +40,7 @@ class Steps:
     def new_lanes(self) -> Lanes:
         return Lanes(self.episodes, self.info.config, self.repeats)
 
-    def _make(self, lanes: Lanes, step: int) -> StepBatches:
+    def _make(self, lanes: Lanes, step: int, reserve: Reserve | None) -> StepBatches:
         config = self.info.config
         recipe = config.training
         segments = lanes.advance()
@@ -51,7 +51,9 @@ class Steps:
             histories = [segments[lane][0] for lane in own]
             rngs = [np.random.default_rng([recipe.seed, Purpose.BATCH, step, lane]) for lane in own]
             passes.append(
-                make_batch(histories, rngs, config, self.info.statistics, pooled=self.pooled)
+                make_batch(
+                    histories, rngs, config, self.info.statistics, True, self.pooled, reserve
+                )
             )
         starts = torch.tensor([[segments[lane][1]] for lane in self.lanes])
         return StepBatches(tuple(passes), starts, list(lanes.progress))
@@ -64,7 +66,12 @@ class Steps:
                 lanes.advance()
 
     def starting_at(
-        self, step: int, progress: Progress, turn: int = 0, turns: int = 1
+        self,
+        step: int,
+        progress: Progress,
+        turn: int = 0,
+        turns: int = 1,
+        reserve: Reserve | None = None,
     ) -> Iterator[StepBatches]:
         """Without end. If several makers take `turns`, only the steps of this one's `turn`."""
         lanes = self.new_lanes()
@@ -72,6 +79,6 @@ class Steps:
         self._skip(lanes, turn)
         step += turn
         while True:
-            yield self._make(lanes, step)
+            yield self._make(lanes, step, reserve)
             self._skip(lanes, turns - 1)
             step += turns

@@ -95,7 +95,7 @@ class Trainer:
         if recipe.compile:
             policy.memory.compile_training()
 
-        self.free_bytes = free_memory(device, local_processes())
+        self.free_bytes = free_memory(device, local_processes(), policy)
         self.footprint = Footprint.of_weights(policy)
         if self.free_bytes and self.footprint.frozen + self.footprint.trained > self.free_bytes:
             self.footprint.check(recipe, processes, self.free_bytes, device)

@@ -143,6 +143,8 @@ def stand_ins(
     frames: NDArray[np.intp], waits: Waits, rng: np.random.Generator
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The frames to encode, and for each of `frames` its place among them."""
+    if not waits.idle:
+        return frames, np.arange(len(frames))
     shown = frames.copy()
     looks = waits.looks[frames]
     for look in np.unique(looks[looks >= 0]):
