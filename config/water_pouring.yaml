@@ -1,4 +1,5 @@
 # A task of the paper, sized for a real arm: edit the instruction and times to suit yours.
+# The shipped checkpoint is for the simulator, and comes from `tfp study manipulation`.
 extends: tea_steeping
 name: water_pouring
 instruction: Pour the water, then put the vessel back.

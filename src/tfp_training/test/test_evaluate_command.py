@@ -40,6 +40,8 @@ def test_the_immersion_follows_the_supplied_clock(capsys, scale, low_s, high_s):
         ("interception", ["chase"]),
         ("staged_heating", ["preheating", "cooking"]),
         ("counting_pick_and_place", []),
+        ("object_swapping", []),
+        ("water_pouring", []),
     ],
 )
 def test_each_other_shipped_checkpoint_does_its_task(capsys, checkpoint, quantities):
@@ -75,7 +77,7 @@ def test_bad_input_is_one_message(tmp_path, capsys):
         (["tea_steeping", "--schedule", "10hz", "jiter"], "Did you mean 'jitter'?"),
         (["tea_steeping", "--forget-at", "entered-tea"], "is not a moment"),
         (["tea_steeping", "--forget-at", "enter_tea+1"], "Did you mean 'entered_tea'?"),
-        (["water_pouring"], "tfp run record task:=water_pouring"),
+        (["pi05_tiny"], "tfp run record task:=pi05_tiny"),
         ([str(tmp_path)], "has no simulator scene"),
     ]:
         assert main(["evaluate", *arguments]) == 2
