@@ -52,3 +52,20 @@ def pytest_configure(config):
     domain_id = _claim_domain(resources)
     os.environ.update(isolated_environment(domain_id), TFP_SIM_DOMAIN_ID=str(domain_id))
     resources.callback(remove_stale_segments)
+
+
+def _needs_ros(item):
+    return not {"tfp_core", "tfp_sim", "tfp_training"} & set(item.nodeid.split("/")[:2])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs the graphs, one at a time. The other files go to whichever is free."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("ros" if _needs_ros(item) else item.path.stem))
+
+
+def pytest_runtest_setup(item):
+    """The nodes' guards run on the real clock, so the other worker gives way to them."""
+    if hasattr(item.config, "workerinput") and not _needs_ros(item):
+        os.nice(max(0, 10 - os.nice(0)))
