@@ -55,6 +55,7 @@ def test_the_kernel_gives_pytorchs_features_and_gradients(calls, library, monkey
         patch=int(rng.choice([2, 4, 6, 8])),
         conv_channels=rng.choice([16, 32, 48, 64, 80], rng.integers(1, 5)).tolist(),
         pooling=["grid", "keypoints", "both"][seed % 3],
+        standardise=seed % 4 == 0,
     )
     images = images[rng.integers(5, size=rng.integers(1, 9))]
     torch.set_num_threads(int(rng.integers(1, 4)))

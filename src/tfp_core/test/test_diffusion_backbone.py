@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from tfp_core.backbones.diffusion.encoder import ImageEncoder
+from tfp_core.backbones.diffusion.encoder import LEAST_SPREAD, ImageEncoder, standardised
 from tfp_core.backbones.diffusion.tuning.encoder import TunedImageEncoder
 from tfp_core.config import DiffusionConfig
 from tfp_core.runner import Runner
@@ -22,6 +22,32 @@ def test_the_encoders_short_cuts_change_neither_features_nor_gradients(patch, wi
     torch.testing.assert_close(ImageEncoder.forward(encoder, images), both[1])
     gradients = [torch.autograd.grad((f * weights).sum(), list(encoder.parameters())) for f in both]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def test_a_standardised_picture_forgets_its_own_light_and_knows_no_other_picture():
+    torch.manual_seed(0)
+    picture = 2 * torch.randint(100, (12, 16, 3))
+    tinted = picture // 2 + torch.tensor([90, 0, 40])
+    plain, dim, blank = standardised(torch.stack([picture, tinted, 0 * picture + 77]).byte())
+    centred = picture - picture.float().mean((0, 1))
+    torch.testing.assert_close(plain, centred / (centred.square().mean() + LEAST_SPREAD**2).sqrt())
+    torch.testing.assert_close(dim, plain, atol=0.04, rtol=0)
+    assert not blank.any()
+
+
+def test_a_standardising_encoder_is_the_same_in_training_pytorch_and_onnx(tmp_path):
+    checkpoint = random_checkpoint(tmp_path, tiny_config({"standardise": True}))
+    (seen,) = observations([1.0])
+    onnx, eager = (Runner(checkpoint, runtime=r).query(seen).state for r in ("onnx", "torch"))
+    np.testing.assert_allclose(onnx, eager, atol=1e-5)
+    encoder = checkpoint.policy.backbone.encoders[0]
+    images = torch.tensor(next(iter(seen.images.values())))[None]
+    torch.testing.assert_close(encoder.train()(images), ImageEncoder.forward(encoder, images))
+
+
+def test_a_pretrained_encoder_cannot_standardise():
+    with pytest.raises(ValueError, match="set standardise to false"):
+        DiffusionConfig(standardise=True, pretrained={})
 
 
 @pytest.mark.parametrize("temperature", [0, 1])

@@ -112,14 +112,11 @@ def test_patches_come_and_go_and_leave_most_of_the_picture():
 
 
 def test_a_cover_takes_one_camera_for_a_while_and_never_the_only_one():
-    covered = np.array(
-        [
-            [np.ptp(v, axis=(1, 2)).max(1) == 0 for v in views(s, camera_dropout=1)]
-            for s in range(20)
-        ]
-    )
-    assert covered.any((0, 2)).all() and not covered.all(1).any()
-    assert covered.mean(2).max() <= 0.55
+    changed = np.array([views(seed, camera_dropout=1) for seed in range(20)]) != SCENE
+    shares = changed.any(-1).mean((3, 4))  # by history, camera and frame
+    covered = shares > 0
+    assert covered.any((0, 2)).all() and not covered.any(2).all(1).any()
+    assert covered.sum(2).max() <= 17 and np.median(shares[covered]) > 0.6
     assert np.array_equal(views(0, cameras=["only"], camera_dropout=1)[0], SCENE[STILL])
 
 

@@ -14,14 +14,14 @@ class AugmentationConfig(Section):
         0.07, ge=0, le=0.5, description="Largest lasting shift of a view, as a share of its width."
     )
     exposure_stops: float = Field(
-        1.0, ge=0, le=4, description="Largest doubling or halving of the brightness."
+        0.5, ge=0, le=4, description="Largest doubling or halving of the brightness."
     )
     recolour: float = Field(
-        0.7, ge=0, le=1, description="Share of pictures whose hues are replaced at random."
+        0.5, ge=0, le=1, description="Share of pictures whose hues are replaced at random."
     )
     patches: int = Field(
         3, ge=0, le=32, description="Shapes pasted over each camera's pictures in a history."
     )
     camera_dropout: float = Field(
-        0.25, ge=0, le=1, description="Share of histories in which one camera is covered a while."
+        0.5, ge=0, le=1, description="Share of histories in which one camera is covered a while."
     )

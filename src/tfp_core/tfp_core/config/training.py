@@ -32,6 +32,13 @@ class WaitsConfig(Section):
     )
 
 
+class OpeningsConfig(Section):
+    """Early in a take the arm's pose does not yet give the goal away, so the policy must look."""
+
+    share: float = Field(0.7, gt=0, lt=1, description="Share of histories that are cut short.")
+    length_s: float = Field(2.8, gt=0, le=10**6, description="How much of the take they keep.")
+
+
 class TrainingConfig(Section):
     """Optimiser, sampling and augmentation."""
 
@@ -81,6 +88,9 @@ class TrainingConfig(Section):
     )
     image_shift: int = Field(2, ge=0, le=1024, description="Largest random image shift, in pixels.")
     colour_jitter: float = Field(0.2, ge=0, lt=1, description="Random gain of each colour channel.")
+    openings: OpeningsConfig | None = Field(
+        None, description="Cuts some histories short, so that a step sees more scenes."
+    )
     augmentation: AugmentationConfig | None = Field(
         None, description="Stronger changes to the pictures, for a bench that changes."
     )

@@ -25,7 +25,8 @@ _KNOWN = frozenset(
 )
 # What only training or the server's own network reads makes no difference to a client.
 _NOT_FOR_CLIENTS = frozenset(
-    {"recorded_size", "prompt", "step", "validation_loss", "countdown", "relative_actions"}
+    {"recorded_size", "prompt", "step", "validation_loss"}
+    | {"countdown", "relative_actions", "standardise"}
 )
 
 

@@ -18,13 +18,14 @@ from tfp_training.training.windows import Pictures, copy_windows, transform
 
 # Rows: brightness, and two axes of colour. They are orthonormal, so the transpose leads back.
 _OPPONENT = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[3], [2], [6]])
-_LIGHTINGS = 3  # in a history, so that a change of light is never taken for an event
+_LIGHTINGS = 2  # in a history, so that a change of light is never taken for an event
 _SATURATION_STOPS = 1.0
 _COLOUR_INTO_BRIGHTNESS = 0.8
 _BLACK_LEVEL = 20.0
 _PATCH_RADII = (0.04, 0.22)  # shares of the picture's height
 _PATCH_SHADING = 0.4
-_COVERED_SHARE = 0.5  # of a history, at most
+_COVER_RADII = (0.4, 1.6)
+_COVERED_FRAMES = 16  # at most
 
 
 def augment_views(
@@ -46,11 +47,12 @@ def augment_views(
         offset = rng.integers(-reach, reach + 1, size=2)
         copy_windows(out, source, frames, _draw_corners(out, source, shift, rng, offset))
         for _ in range(settings.patches):
-            _paste_patch(out, rng)
+            _paste_patch(out[_run(len(out), 2 * len(out), rng)], _PATCH_RADII, rng)
         _relight(out, settings, jitter, rng)
     # With a single camera, a cover would leave labels that nothing explains.
     if settings is not None and len(views) > 1 and rng.random() < settings.camera_dropout:
-        _cover(list(views.values())[rng.integers(len(views))], rng)
+        out = list(views.values())[rng.integers(len(views))]
+        _paste_patch(out[_run(len(out), _COVERED_FRAMES, rng)], _COVER_RADII, rng)
 
 
 def augment_into(
@@ -107,24 +109,23 @@ def _relight(
             transform(out[start:end], matrix)
 
 
-def _run(count: int, share: float, place: float) -> slice:
-    """A share of `count` frames. Runs overhang both ends, so that the first frames get theirs."""
-    length = share * count
-    start = place * (count + length) - length
+def _run(count: int, longest: int, rng: np.random.Generator) -> slice:
+    """Some of `count` frames. Runs overhang both ends, so that the first frames get their share."""
+    length = longest * rng.random()
+    start = (count + length) * rng.random() - length
     return slice(max(0, round(start)), round(start + length))
 
 
-def _paste_patch(out: Pictures, rng: np.random.Generator) -> None:
+def _paste_patch(run: Pictures, radii: tuple[float, float], rng: np.random.Generator) -> None:
     """Lay a shaded ellipse over a run of frames, as an object would that stood there.
 
     Half take their colour from the picture, so that no colour alone marks the task's objects.
     """
-    count, height, width, _ = out.shape
-    share, place, y, x, tall, wide, tilt, borrowed, *colour = rng.random(11).tolist()
-    run = out[_run(count, 2 * share, place)]
-    if not len(run):
+    count, height, width, _ = run.shape
+    if not count:
         return
-    least, most = _PATCH_RADII
+    y, x, tall, wide, tilt, borrowed, *colour = rng.random(9).tolist()
+    least, most = radii
     radius_y, radius_x = (height * (least + (most - least) * size) for size in (tall, wide))
     y, x = y * height, x * width
     top, left = max(0, int(y - radius_y)), max(0, int(x - radius_x))
@@ -145,10 +146,3 @@ def _vivid_pixel(picture: NDArray[np.uint8], rng: np.random.Generator) -> NDArra
     some = pixels[rng.integers(len(pixels), size=16)]
     pixel: NDArray[np.uint8] = some[np.abs(some - some.mean(0)).sum(1).argmax()]
     return pixel
-
-
-def _cover(out: Pictures, rng: np.random.Generator) -> None:
-    """Fill a run of frames with one colour."""
-    share, place = rng.random(2).tolist()
-    row = np.tile(rng.integers(256, size=3, dtype=np.uint8), (out.shape[2], 1))
-    out[_run(len(out), _COVERED_SHARE * share, place)] = row

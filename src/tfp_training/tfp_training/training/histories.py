@@ -73,6 +73,10 @@ def nominal_history(episode: Episode, config: TaskConfig, first: int = 0) -> His
 def draw_history(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:
     """A history from the episode's start, at a random phase and, if configured, cadence."""
     history = _at_random_cadence(episode, config, rng)
+    if (openings := config.training.openings) is not None and rng.random() < openings.share:
+        since_ns = episode.stamps_ns[history.frames] - episode.stamps_ns[history.frames[0]]
+        opening = history.part(0, int(np.sum(since_ns <= to_ns(openings.length_s))))
+        history = opening if len(opening.supervised) else history  # a correction may come later
     if (waits := config.training.waits) is None:
         return history
     frames = thinned(history.frames, waits_of(episode, config), waits.steps, rng)

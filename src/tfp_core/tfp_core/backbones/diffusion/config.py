@@ -63,6 +63,9 @@ class DiffusionConfig(BackboneConfig):
     patch: int | None = Field(
         4, ge=2, le=16, description="The first convolution takes whole patches of this size."
     )
+    standardise: bool = Field(
+        False, description="Take each picture's own mean colour and contrast out of it."
+    )
     pretrained: PretrainedEncoderConfig | None = Field(
         None, description="A pretrained ResNet to fine-tune, in place of those convolutions."
     )
@@ -119,6 +122,15 @@ class DiffusionConfig(BackboneConfig):
     def _heads_divide_width(self) -> DiffusionConfig:
         if self.width % self.heads:
             raise ValueError(f"width {self.width} must be a multiple of heads {self.heads}")
+        return self
+
+    @model_validator(mode="after")
+    def _pretrained_keeps_its_levels(self) -> DiffusionConfig:
+        if self.standardise and self.pretrained is not None:
+            raise ValueError(
+                "a pretrained encoder needs the levels that it was trained on; "
+                "set standardise to false"
+            )
         return self
 
     @model_validator(mode="after")

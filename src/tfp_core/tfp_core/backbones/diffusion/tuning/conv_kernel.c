@@ -65,6 +65,7 @@ typedef struct {
     size_t stages, frame, record, parameters; /* a count, then the sizes of each */
     size_t cells, keys;                       /* rows of the pooling matrix, of each kind */
     float gain, mean;
+    float least_spread; /* if not zero, each frame is standardised by itself instead */
     const Stage *stage;
 } Stack;
 
@@ -136,7 +137,38 @@ INLINE void input_gradient(int bands, size_t k, size_t y, const Stage *s, const 
     }
 }
 
+#define STRIP 48 /* 16 pixels: whole vectors, in which each lane keeps to one colour */
+
+static void standardise(const Stack *net, const uint8_t *restrict frame, float *restrict input) {
+    size_t size = net->frame, whole = size - size % STRIP;
+    uint32_t sums[STRIP] = {0};
+    float means[STRIP], squares[STRIP] = {0}, variance = 0;
+    for (size_t i = 0; i < whole; i += STRIP)
+        for (size_t k = 0; k < STRIP; k++) sums[k] += frame[i + k];
+    for (size_t i = whole; i < size; i++) sums[i - whole] += frame[i];
+    double totals[3] = {0};
+    for (size_t k = 0; k < STRIP; k++) totals[k % 3] += sums[k];
+    for (size_t k = 0; k < STRIP; k++) means[k] = totals[k % 3] / (size / 3);
+
+    for (size_t i = 0; i < whole; i += STRIP)
+        for (size_t k = 0; k < STRIP; k++) {
+            float value = input[i + k] = frame[i + k] - means[k];
+            squares[k] += value * value;
+        }
+    for (size_t i = whole; i < size; i++) {
+        float value = input[i] = frame[i] - means[i - whole];
+        squares[i - whole] += value * value;
+    }
+    for (size_t k = 0; k < STRIP; k++) variance += squares[k] / size;
+    float gain = 1 / __builtin_sqrtf(variance + net->least_spread * net->least_spread);
+    for (size_t i = 0; i < size; i++) input[i] *= gain;
+}
+
 static void normalise(const Stack *net, const uint8_t *restrict frame, float *restrict input) {
+    if (net->least_spread) {
+        standardise(net, frame, input);
+        return;
+    }
     float gain = net->gain, mean = net->mean;
     size_t i = 0, size = net->frame;
 #ifdef __AVX2__ /* compilers widen the bytes in two steps, which takes twice as long */

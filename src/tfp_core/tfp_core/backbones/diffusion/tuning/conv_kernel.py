@@ -48,6 +48,7 @@ class Layout(NamedTuple):
     keys: int  # and how many of its softmax over the pixels
     gain: float  # a pixel enters as its value * gain - mean
     mean: float
+    least_spread: float = 0.0  # if not zero, each frame is standardised by itself instead
 
     def fits(self) -> bool:
         tiled = self.patch > 0 and 3 * self.patch % _ROWS == 0 and min(self.size) >= self.patch
@@ -72,7 +73,7 @@ class _Stack(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_size_t) for name in ("stages", "frame", "record", "parameters")),
         *((name, ctypes.c_size_t) for name in ("cells", "keys")),
-        *((name, ctypes.c_float) for name in ("gain", "mean")),
+        *((name, ctypes.c_float) for name in ("gain", "mean", "least_spread")),
         ("stage", ctypes.POINTER(_Stage)),
     )
 
@@ -112,7 +113,8 @@ def _describe(layout: Layout) -> _Stack:
         stride = 2
     record += source.size * depth if layout.keys else 0
     sizes = (len(stages), frame, record, parameters, layout.cells, layout.keys)
-    return _Stack(*sizes, layout.gain, layout.mean, (_Stage * len(stages))(*stages))
+    levels = (layout.gain, layout.mean, layout.least_spread)
+    return _Stack(*sizes, *levels, (_Stage * len(stages))(*stages))
 
 
 def _call(name: str, stack: _Stack, threads: int, chosen: Tensor, *arrays: Tensor) -> None:

@@ -9,7 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from tfp_core.backbones.diffusion.config import DiffusionConfig
-from tfp_core.backbones.diffusion.encoder import PIXEL_GAIN, PIXEL_MEAN, ImageEncoder
+from tfp_core.backbones.diffusion.encoder import (
+    LEAST_SPREAD,
+    PIXEL_GAIN,
+    PIXEL_MEAN,
+    ImageEncoder,
+    standardised,
+)
 from tfp_core.backbones.diffusion.tuning import conv_kernel
 
 _SAMPLE_STRIDE = 509
@@ -42,6 +48,7 @@ class TunedImageEncoder(ImageEncoder):
             keys=self.axes,
             gain=PIXEL_GAIN,
             mean=PIXEL_MEAN,
+            least_spread=LEAST_SPREAD if config.standardise else 0,
         )
 
     def forward(self, images: Tensor) -> Tensor:
@@ -83,9 +90,13 @@ class TunedImageEncoder(ImageEncoder):
         # The first stage's weights take the normalisation, and a row of a patch counts as one pixel
         # of many channels, since three fill a vector register badly.
         first: Any = self.stages[0]
-        rows = images.float().reshape(-1, height, width // patch, 3 * patch).permute(0, 3, 1, 2)
-        weight = first.weight.permute(0, 3, 1, 2).reshape(-1, 3 * patch, patch, 1) * PIXEL_GAIN
-        bias = first.bias - PIXEL_MEAN * first.weight.sum((1, 2, 3))
+        weight = first.weight.permute(0, 3, 1, 2).reshape(-1, 3 * patch, patch, 1)
+        if self.standardise:
+            pixels, bias = standardised(images), first.bias
+        else:
+            pixels, weight = images.float(), weight * PIXEL_GAIN
+            bias = first.bias - PIXEL_MEAN * first.weight.sum((1, 2, 3))
+        rows = pixels.reshape(-1, height, width // patch, 3 * patch).permute(0, 3, 1, 2)
         maps = nn.functional.conv2d(rows, weight, bias, stride=(patch, 1))
         for stage in list(self.stages)[1:]:
             maps = stage(maps)
