@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import tempfile
+import traceback
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -110,9 +111,11 @@ def command(
     def note(measure: Callable[[], dict[str, float]], prefix: str = "") -> None:
         try:
             measured = {prefix + key: value for key, value in measure().items()}
-        except (TfpError, RuntimeError) as error:
+        except Exception as error:
             if device is None:
                 raise
+            if not isinstance(error, TfpError):
+                traceback.print_exc()
             # Whoever tries a GPU first should get all that can be told from one run.
             what = getattr(measure, "func", measure).__name__
             checks.append(asdict(Check(prefix + what, "failed", None, 0, str(error))))

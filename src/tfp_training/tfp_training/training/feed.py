@@ -100,6 +100,7 @@ class Feed:
         self._own = steps.starting_at(step, progress)
         self._workers: Iterator[_Delivery | TfpError] | None = None
         self._buffers: dict[tuple[int, int], Tensor] = {}
+        self._thread = ThreadPoolExecutor(1, "batches")
         if workers:
             # A forked worker would inherit CUDA's and OpenCV's threads' locks without the threads.
             loader = DataLoader(
@@ -111,8 +112,8 @@ class Feed:
                 multiprocessing_context="spawn",
                 generator=torch.Generator(),  # or it would draw from the model's
             )
-            self._workers = iter(loader)
-        self._thread = ThreadPoolExecutor(1, "batches")
+            # Started from the main thread, a worker's death would raise there, in mid-step.
+            self._workers = self._thread.submit(loader.__iter__).result()
         self._ahead = self._thread.submit(self._fetch)
 
     def _pinned(self, size: int) -> Tensor:
