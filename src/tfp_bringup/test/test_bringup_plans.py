@@ -171,3 +171,27 @@ def test_trial_results_keep_every_key_of_format_1(tmp_path):
     results.add(Trial("tfp", "a1", "canceled", verdict, "take_0001"))
     sample = Path(__file__).parent / "formats" / "trials_1.json"
     assert covers(json.loads(results.path.read_text()), json.loads(sample.read_text()))
+
+
+def test_a_goal_reaches_the_node_that_asks_for_it():
+    manager = plan("timed_steeping", {"goal": "hold_s=7.5"}).nodes[-1].parameters
+    assert (manager["goal"], json.loads(manager["goal_ranges"])) == (
+        "hold_s=7.5",
+        {"hold_s": [2, 30]},
+    )
+    nodes = plan("record", {"task": "timed_steeping", "goal": "hold_s=4"}).nodes
+    assert [node.parameters["goal"] for node in nodes if node.name == "recorder"] == ["hold_s=4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "message"),
+    [
+        ("timed_steeping", {"goal": "hold_s=31"}, "Give 2 to 30"),
+        ("tea_steeping", {"goal": "hold_s=8"}, "no goal 'hold_s'"),
+        ("record", {"goal": "hold_s=8"}, "no goal 'hold_s'"),
+        ("timed_steeping", {"checkpoint": "tea_steeping"}, "The checkpoint takes the goals"),
+    ],
+)
+def test_a_goal_that_cannot_be_met_is_refused_before_anything_starts(name, given, message):
+    with pytest.raises(TfpError, match=message):
+        plan(name, given)

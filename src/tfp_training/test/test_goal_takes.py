@@ -114,3 +114,22 @@ def test_a_range_that_the_scene_cannot_honour_is_refused(tmp_path, capsys, lines
     (task := tmp_path / "task.yaml").write_text(f"extends: timed_steeping\n{lines}\n")
     assert tfp("collect", task, "--out", tmp_path / "takes") == 2
     assert message in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(("hold_s", "scale"), [(2.4, 1), (7.5, 1), (7.5, 2)])
+def test_the_shipped_policy_steeps_as_long_as_its_memory_is_told(capsys, hold_s, scale):
+    trial = "--schedule", "5hz", "--trials", 1, "--clock-scale", scale, "--json"
+    assert tfp("evaluate", "timed_steeping", "--goal", f"hold_s={hold_s}", *trial) == 0
+    (result,) = json.loads(capsys.readouterr().out)["results"]
+    assert result["requested_s"] == {"immersion": [hold_s]}
+    assert result["event_times_s"] == pytest.approx([hold_s / scale], abs=0.5 * scale)
+
+
+def test_evaluation_draws_each_trial_s_goal_and_plots_it(tmp_path, capsys):
+    trial = "--schedule", "5hz", "--trials", 1, "--seed", 1, "--plot", tmp_path / "holds.png"
+    assert tfp("evaluate", "tea_steeping", *trial) == 2
+    assert tfp("evaluate", "timed_steeping", *trial, "--save", tmp_path / "trials") == 0
+    assert "Immersion error, s" in capsys.readouterr().out
+    assert (tmp_path / "holds.png").read_bytes().startswith(b"\x89PNG")
+    report = assess_take(*find_bags(tmp_path / "trials"))
+    assert report.holds_s == pytest.approx([report.goal["hold_s"]], abs=0.5)
