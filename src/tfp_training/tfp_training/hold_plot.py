@@ -44,11 +44,11 @@ def plot_holds(results: Sequence[Mapping[str, Any]], tolerance_s: float, path: P
         errors.scatter(asked_s, took_s - asked_s, **style)
     ends_s = lengths.get_xlim()
     lengths.plot(ends_s, ends_s, color="grey", linewidth=0.8, zorder=0)
-    errors.axhspan(-tolerance_s, tolerance_s, color="0.92", zorder=0, label="Tolerance")
+    errors.axhspan(-tolerance_s, tolerance_s, color="0.92", zorder=0)
     errors.axhline(0, color="grey", linewidth=0.8, zorder=0)
     lengths.set(xlabel="Requested, s", ylabel="Measured, s", xlim=ends_s)
     errors.set(xlabel="Requested, s", ylabel="Measured less requested, s", xlim=ends_s)
-    for panel in (lengths, errors):
-        panel.legend(frameon=False, loc="upper left")
+    errors.set_title(f"Shaded: within ±{tolerance_s:g} s", fontsize="medium")
+    lengths.legend(frameon=False, loc="upper left")
     with replacing(path) as scratch:
         figure.savefig(scratch, format="png", dpi=110)
