@@ -9,6 +9,8 @@
 
 /* A whole number of pixels, and of vector registers. */
 enum { RUN = 96 };
+/* How many bytes before they are written the output's are fetched. */
+enum { AHEAD = 4096 };
 
 static int64_t within(int64_t value, int64_t low, int64_t high) {
     return value < low ? low : value > high ? high : value;
@@ -40,7 +42,6 @@ static inline void scale_32(uint8_t *restrict bytes, const float *restrict gains
 }
 #endif
 
-/* The frame has just been written, so it is still in the first cache. */
 static void scale(uint8_t *restrict bytes, int64_t count, const float *restrict gains) {
     for (; count >= RUN; count -= RUN, bytes += RUN)
         for (int i = 0; i < RUN; i += 32) scale_32(bytes + i, gains + i);
@@ -61,15 +62,22 @@ void copy_windows(uint8_t *out, const uint8_t *source, const int64_t *frames,
         const uint8_t *next = source + frames[n + 1 < sizes[0] ? n + 1 : n] * whole;
         const int64_t top = corners[2 * n], left = corners[2 * n + 1];
         const int64_t first = within(-left, 0, width), end = within(columns - left, 0, width);
-        uint8_t *window = out;
+        uint8_t *unscaled = out;
         for (int64_t y = 0; y < height; y++, out += width * 3) {
             const int64_t offset = within(top + y, 0, rows - 1) * columns * 3;
             const uint8_t *row = frame + offset;
+            /* Memory is the limit, so the next frame is fetched while earlier rows are scaled. */
             for (int64_t i = 0; i < columns * 3; i += 64) __builtin_prefetch(next + offset + i);
+            for (int64_t i = 0; i < width * 3; i += 64) __builtin_prefetch(out + AHEAD + i, 1);
+            if (gains) {
+                const int64_t count = (out - unscaled) / RUN * RUN;
+                scale(unscaled, count, repeated);
+                unscaled += count;
+            }
             for (int64_t x = 0; x < first; x++) memcpy(out + 3 * x, row, 3);
             memcpy(out + 3 * first, row + 3 * (left + first), 3 * (end - first));
             for (int64_t x = end; x < width; x++) memcpy(out + 3 * x, row + 3 * (columns - 1), 3);
         }
-        if (gains) scale(window, height * width * 3, repeated);
+        if (gains) scale(unscaled, out - unscaled, repeated);
     }
 }
