@@ -2,7 +2,7 @@
 
 The streams are those of recorder_load.py. Each picture carries its time of capture as bars, which
 are read back from the page's canvas. A picture is oldest just before the next one replaces it, so
-that is when its age is taken.
+that is the age which is held to the limit.
 """
 
 from __future__ import annotations
@@ -30,16 +30,17 @@ MOST_CORES = 0.5
 SLOWEST_HZ = 15
 
 WATCH = """() => {
-    window.ages = {};
-    const captured = {};
+    window.ages = {};  // by camera, for each picture: its age when drawn, and when replaced
+    const shown = {};
     const draw = CanvasRenderingContext2D.prototype.drawImage;
     CanvasRenderingContext2D.prototype.drawImage = function (...parameters) {
         draw.apply(this, parameters);
         const name = this.canvas.getAttribute("aria-label");
         const row = this.getImageData(0, 8, 640, 1).data;
-        if (name in captured) (ages[name] ??= []).push((Date.now() - captured[name]) % 2 ** 20);
-        captured[name] = 0;
-        for (let n = 0; n < 20; n++) captured[name] += (row[4 * (32 * n + 16)] > 127) << n;
+        const [now, last] = [Date.now(), shown[name]];
+        if (last) (ages[name] ??= []).push([last.drawn, now].map(t => (t - last.stamp) % 2 ** 20));
+        shown[name] = { drawn: now, stamp: 0 };
+        for (let n = 0; n < 20; n++) shown[name].stamp += (row[4 * (32 * n + 16)] > 127) << n;
     };
 }"""
 
@@ -61,10 +62,13 @@ def main(seconds: Annotated[int, typer.Option(min=5, help="The take's length.")]
             opened(url) as page,
         ):
             page.wait_for_function("document.querySelector('canvas')?.width === 640")
+            # The first reading of a canvas is slow, and only this benchmark reads it.
+            page.evaluate(WATCH)
+            page.wait_for_function("Object.values(ages)[1]?.length > 10")
+            page.evaluate("ages = {}")
             console = psutil.Process(pid)
             call(node, "recorder/start")
             first_ns = time.time_ns()
-            page.evaluate(WATCH)
             console.cpu_percent()
             page.wait_for_timeout(1000 * seconds)
             cores = console.cpu_percent() / 100
@@ -74,14 +78,16 @@ def main(seconds: Annotated[int, typer.Option(min=5, help="The take's length.")]
             path = Path(call(node, "recorder/save"))
         lost = report_losses(path, sent, first_ns, last_ns)
     for camera, ages in ages_ms.items():
-        median, high, oldest = np.percentile(ages, [50, 99, 100])
-        print(
-            f"{camera}: {len(ages) / seconds:.1f} pictures a second. Age when replaced: median "
-            f"{median:.0f} ms, 99th percentile {high:.0f} ms, oldest {oldest:.0f} ms."
-        )
+        print(f"{camera}: {len(ages) / seconds:.1f} pictures a second.")
+        for moment, column in zip(("drawn", "replaced"), np.transpose(ages), strict=True):
+            median, high, oldest = np.percentile(column, [50, 99, 100])
+            print(
+                f"  Age when {moment}: median {median:.0f} ms, 99th percentile {high:.0f} ms, "
+                f"oldest {oldest:.0f} ms."
+            )
     print(f"Console: {cores:.2f} cores. {describe_load()}")
     fresh = len(ages_ms) == 2 and all(
-        max(ages) <= OLDEST_MS and len(ages) >= SLOWEST_HZ * seconds for ages in ages_ms.values()
+        np.max(ages) <= OLDEST_MS and len(ages) >= SLOWEST_HZ * seconds for ages in ages_ms.values()
     )
     raise typer.Exit(int(lost > 0 or not fresh or cores >= MOST_CORES))
 

@@ -26,6 +26,7 @@ POLICIES = {
     "ordinary": "With more ordinary takes",
     "longer": "With nothing new",
 }
+FINE_TUNING = ["training.optimiser=soap", "training.state_noise=0.2", "training.action_lag_s=0.03"]
 LEAST_SUCCESS, MOST_FAILURES_LEFT = 0.8, 0.5
 
 
@@ -58,7 +59,7 @@ def successes(name: str, seed: int, options: argparse.Namespace) -> int:
         if name == "weak":
             recipe += ["--steps", options.weak_steps]
         else:
-            recipe += ["--steps", options.steps, "--init", folder / "weak"]
+            recipe += ["--steps", options.steps, "--init", folder / "weak", *options.recipe]
         run("train", TASK, *(f"--data={d}" for d in data), "--out", policy, "--resume", *recipe)
         scenes = ["--trials", options.trials, "--seed", options.first_scene]
         result.write_text(run("evaluate", policy, "--schedule", "10hz", *scenes, "--json"))
@@ -72,6 +73,7 @@ def main() -> int:
     parser.add_argument("--takes", type=int, default=8, help="that the weak policy is trained on")
     parser.add_argument("--added", type=int, default=15, help="corrections, or ordinary takes")
     parser.add_argument("--steps", type=int, default=800, help="of each fine-tuning")
+    parser.add_argument("--recipe", nargs="*", default=FINE_TUNING, help="of each fine-tuning")
     parser.add_argument("--weak-steps", type=int, default=600, help="of the weak policy")
     parser.add_argument("--trials", type=int, default=30, help="for each policy")
     parser.add_argument("--first-scene", type=int, default=0, help="as `tfp evaluate --seed`")
