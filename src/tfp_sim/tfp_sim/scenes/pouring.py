@@ -157,10 +157,10 @@ class WaterPouring(Scene):
         poured = 0
         if in_cup.any():  # A full jug that is lowered into the cup has not been poured.
             in_jug = vessels.JUG.holds((self._beads - self._jug.xpos) @ rotation)
-            poured = np.count_nonzero(in_cup & ~in_jug)
+            poured = int(np.count_nonzero(in_cup & ~in_jug))
         spilled = np.count_nonzero((self._beads[:, 2] < _ON_TABLE_M) & ~in_cup)
         jug = Jug(z, tilt_rad, mat_under(x, y, self._mats), held)
-        self._judge.observe(self.time_s, jug, int(poured), int(spilled), float(self._tool[2]))
+        self._judge.observe(self.time_s, jug, poured, int(spilled), float(self._tool[2]))
 
     def demonstrate(
         self, script: Script, demonstrator: Demonstrator, rng: np.random.Generator
