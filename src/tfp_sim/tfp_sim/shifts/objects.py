@@ -93,7 +93,9 @@ class Table:
         self.taken, self._bodies = self.taken[~its], self._bodies[~its]
         return outline
 
-    def _slide(self, outline: Points, start: ArrayLike, bearing: float) -> NDArray[np.float64]:
+    def _slide(
+        self, outline: Points, start: NDArray[np.float64], bearing: float
+    ) -> NDArray[np.float64]:
         """Where an outline that slides away from `start` is first clear of all else."""
         place = np.array(start, float)
         step = _GRID_M / 3 * turned(bearing)[:2, 0]
@@ -102,7 +104,9 @@ class Table:
             place += step
         return place
 
-    def put(self, outline: Points, start: ArrayLike, bearing: float) -> NDArray[np.float64]:
+    def put(
+        self, outline: Points, start: NDArray[np.float64], bearing: float
+    ) -> NDArray[np.float64]:
         """Take the free place next to `start`, on the side of `bearing` if there is room."""
         bearings = bearing + np.linspace(0, 2 * np.pi, 3, endpoint=False)
         places = np.array([self._slide(outline, start, bearing) for bearing in bearings])
