@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tfp_core.bags import Bag, find_bags
+from tfp_core.bags.quality import assess_take
 from tfp_core.config import load_config
 from tfp_core.sensing.images import decode_image
 from tfp_sim.collection import record_take, scene_for
@@ -96,3 +97,8 @@ def test_bad_input_is_named_and_creates_nothing(tmp_path, capsys, changes, optio
     assert collect(tmp_path / "out", *options, task=task) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_collected_camera_is_neither_frozen_nor_late_when_the_arm_leaves_its_view(tmp_path):
+    assert collect(tmp_path, "--seed", "363", "--episodes", "2", task="interception") == 0
+    assert [assess_take(path).problems for path in find_bags([tmp_path])] == [[], []]

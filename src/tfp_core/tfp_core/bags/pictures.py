@@ -155,7 +155,7 @@ def _depth_problem(seen: Seen, bits: int | None) -> str:
 
 
 def camera_problems(
-    tracks: Tracks, streams: Streams, viewer: Viewer
+    tracks: Tracks, streams: Streams, viewer: Viewer, may_lag: bool = True
 ) -> tuple[list[str], dict[str, float]]:
     """Each problem with the key that mends it, and by camera the lags for `shared_lag_s`."""
     states = [track for track in tracks.states if len(track)]
@@ -170,7 +170,11 @@ def camera_problems(
         if (ahead_s := offset_s - joints_s) > _AHEAD_S:
             remedy = _remedy(camera.stated_offset_s + ahead_s)
             problems.append(f"{describe_offset(camera.topic, ahead_s)}, {remedy}")
-        elif abs(offset_s) <= CLOCK_OFFSET_LIMIT_S and (lag := motion_lag(camera, seen, states)):
+        elif (
+            may_lag
+            and abs(offset_s) <= CLOCK_OFFSET_LIMIT_S
+            and (lag := motion_lag(camera, seen, states))
+        ):
             lags_s[name], is_clear = lag
             if is_clear:
                 problems.append(describe_lag(camera.topic, lags_s[name], camera.stated_offset_s))

@@ -110,6 +110,14 @@ class TakeReport:
         self.note(text, redo)
 
 
+def _is_collected(take: TakeInfo | None) -> bool:
+    """`tfp collect` draws each frame at its stamp, so its cameras can neither freeze nor lag.
+
+    They may seem to, where the arm leaves the view or an object moves before it does.
+    """
+    return take is not None and (take.origin, take.source) == ("simulated", "scripted")
+
+
 def _frozen_s(camera: Track, states: list[Track], take: TakeInfo | None) -> float:
     """The longest run of identical pictures. One rendered or from video may repeat at rest."""
     real = take is not None and take.origin == "real" and take.source != "imported"
@@ -170,7 +178,7 @@ def _judge_streams(report: TakeReport, tracks: Tracks, labels: Labels | None) ->
         stream.clock_offset_s = offsets_s.get(track.topic)
         if track.topic in off:
             report.note(pairing.describe_offset(track.topic, offsets_s[track.topic]), redo=True)
-        if role == "camera":
+        if role == "camera" and not _is_collected(report.take):
             stream.frozen_s = _frozen_s(track, tracks.states, report.take)
             if stream.frozen_s >= FROZEN_REDO_S:
                 text = f"{track.topic}: the picture is frozen for {stream.frozen_s:.1f} s"
@@ -281,7 +289,8 @@ def judge_recording(
         _judge_takeovers(report, labels, rules)
     for problem in labels.problems if labels else ():
         report.advise(problem.text, problem.serious)
-    problems, report.camera_lags_s = camera_problems(tracks, streams, viewer)
+    may_lag = not _is_collected(report.take)
+    problems, report.camera_lags_s = camera_problems(tracks, streams, viewer, may_lag)
     for text in problems:
         report.advise(text)
     return labels
