@@ -1,5 +1,6 @@
 # Our best recipe, which is that of the task configs, and trains on mixed cadence. Its TFP runs are
-# the shipped checkpoints. The two best rivals of the `timing` study get the same recipe.
+# the shipped checkpoints, of which `interception` was then fine-tuned (docs/results.md). The two
+# best rivals of the `timing` study get the same recipe.
 format: 1
 name: best
 first_scene: 100000
