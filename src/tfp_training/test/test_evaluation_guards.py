@@ -50,7 +50,8 @@ def trial(scene, path):
             chunk=Chunk(observation.stamp_ns, times_ns, a1.JOINT_NAMES, positions)
         )
 
-    runner = SimpleNamespace(config=CONFIG, reset=lambda: None, query=query)
+    info = SimpleNamespace(goal_ranges={})
+    runner = SimpleNamespace(config=CONFIG, info=info, reset=lambda goal: None, query=query)
     return run_trial(scene, runner, 0, itertools.repeat(0.1))
 
 

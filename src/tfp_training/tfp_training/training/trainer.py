@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -36,6 +36,9 @@ from tfp_training.training.loss import HistoryLoss
 from tfp_training.training.processes import local_processes, own_share
 from tfp_training.training.soap import Soap
 from tfp_training.training.steps import StepBatches, Steps
+
+if TYPE_CHECKING:
+    from torch.distributed.fsdp import FSDPModule
 
 RESUME_FORMAT = "1"
 _MAX_VALIDATION_EPISODES = 64
@@ -238,7 +241,7 @@ class Trainer:
             yield
         finally:
             if self.sharded:  # what was fetched whole would otherwise serve the next step
-                self._loss.reshard()
+                cast("FSDPModule", self._loss).reshard()
             swap()
 
     @torch.no_grad()

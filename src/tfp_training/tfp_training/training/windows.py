@@ -71,6 +71,7 @@ def copy_windows(
             transform(out, np.diag(gains))
         return
     sizes = (*out.shape[:3], *source.shape[1:3])
-    arrays = [out, source, *(np.ascontiguousarray(v, np.int64) for v in (frames, corners, sizes))]
+    indices = [np.ascontiguousarray(v, np.int64) for v in (frames, corners, sizes)]
+    arrays: list[NDArray[np.generic]] = [out, source, *indices]
     factors = None if gains is None else (ctypes.c_float * 3)(*gains.tolist())
     kernel.copy_windows(*(ctypes.c_void_p(array.ctypes.data) for array in arrays), factors)
