@@ -43,7 +43,9 @@ class Bench:
         else:
             self.ros1 = settings["ros1_environment"] = self._start_master(folder)
             rig["ros1"] = {"socket": str(folder / "s")}
-            self._relay_flags = ["--socket", folder / "s", "--lease", patience_s]
+            # The lease runs on the real clock even where the bench's clock waits. The longest is
+            # given here, and test_a1_relay.py runs it out in simulated time.
+            self._relay_flags = ["--socket", folder / "s", "--lease", 20]
             self.start_relay()
         self.rig.write_text(yaml.safe_dump(rig))
         graph.listen(String, "bench/outcome", qos.LATCHED)

@@ -158,7 +158,8 @@ def test_an_arm_that_cannot_move_its_tool_freely_is_jogged_joint_by_joint(axes):
     arm.press("t")
     arm.press("n")
     hold(arm, "w")
-    assert arm.control.status() == {"mode": "joint", "selected": "j2", "next": "joint"}
+    status = {"mode": "joint", "selected": "j2", "next": "joint", "speed": "0.5"}
+    assert arm.control.status() == status
     assert moved(arm, 0) == {"j2"} and arm.joints[1] == pytest.approx(0.44, abs=0.02)
 
 
