@@ -114,7 +114,7 @@ def record_takes(graph):
 
         def moved_enough(first=first):
             elapsed_ns = stamp_ns(commands[-1].header.stamp) - stamp_ns(first.header.stamp)
-            turned_rad = abs(commands[-1].position[0] - first.position[0])
+            turned_rad = np.abs(np.subtract(commands[-1].position, first.position)).max()
             return elapsed_ns > to_ns(1.5) and turned_rad > 0.1
 
         graph.until(moved_enough)
