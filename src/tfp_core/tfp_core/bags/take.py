@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, pairwise, repeat
 from typing import Any, Literal, NamedTuple
 
@@ -81,6 +81,12 @@ class TopicRoles(Stored):
 def hold_goals(config: TaskConfig) -> tuple[str, ...]:
     """For each of the task's holds, the goal that sets it, or ""."""
     return tuple(hold if isinstance(hold, str) else "" for hold in config.holds_s)
+
+
+def holds_under(goal: Goal, holds_s: Sequence[float], names: Sequence[str]) -> tuple[float, ...]:
+    """`holds_s`, with the goal's value for each hold that `names`, from `hold_goals`, gives one."""
+    pairs = zip(holds_s, chain(names, repeat("")), strict=False)
+    return tuple(goal.get(name, hold_s) for hold_s, name in pairs)
 
 
 class TakeInfo(Stored):
@@ -188,8 +194,7 @@ class TakeInfo(Stored):
     def with_goal(self, goal: Goal) -> TakeInfo:
         """With these values in place of its own, and with the holds that they ask for."""
         values = {**self.goal, **goal}
-        pairs = zip(self.holds_s, chain(self.hold_goals, repeat("")), strict=False)
-        holds_s = tuple(values.get(name, hold_s) for hold_s, name in pairs)
+        holds_s = holds_under(values, self.holds_s, self.hold_goals)
         return self.model_copy(update={"goal": values, "holds_s": holds_s})
 
     def timing_settings(self) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import repeat
 
 from pydantic import JsonValue, PositiveFloat
 
-from tfp_core.bags.take import hold_goals
+from tfp_core.bags.take import hold_goals, holds_under
 from tfp_core.config import Section, TaskConfig
 from tfp_core.config.goals import Goal, check_goal, draw_goal
 from tfp_core.errors import TfpError
@@ -41,8 +40,7 @@ class SceneSettings(Section):
         """For another episode, whose goals follow from `seed` unless they are given."""
         check_goal(given, self.goal_ranges, "the simulated task")
         goal = draw_goal(self.goal_ranges, seed, given)
-        pairs = zip(self.holds_s, self.hold_goals or repeat(""), strict=False)
-        holds_s = tuple(goal.get(name, hold_s) for hold_s, name in pairs)
+        holds_s = holds_under(goal, self.holds_s, self.hold_goals)
         return self.model_copy(update={"goal": goal, "holds_s": holds_s})
 
 
