@@ -90,7 +90,7 @@ def consult_the_doctor(graph, *task):
 
 def launch(graph, *words):
     terminal = OperatorTerminal(["tfp", "run", *words, *ON_THE_ROBOT], columns=200, rows=60)
-    graph.callback(terminal.close)
+    graph.peers.callback(terminal.close)
     graph.callback(lambda: print(" ".join(terminal.text.replace("▀", "").split())))
     return terminal
 

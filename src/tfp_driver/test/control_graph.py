@@ -28,6 +28,8 @@ def kill_group(leader):
 class ControlGraph(contextlib.ExitStack):
     def __init__(self, namespace=None):
         super().__init__()
+        # Killed once the probe has gone, for the reason that driver_graph.Graph gives.
+        self.peers = self.enter_context(contextlib.ExitStack())
         self.namespace = namespace or f"/control_{os.getpid()}_{next(_numbers)}"
         self.context = rclpy.Context()
         rclpy.init(context=self.context)
@@ -54,7 +56,7 @@ class ControlGraph(contextlib.ExitStack):
         process = subprocess.Popen(
             words, stdin=subprocess.DEVNULL, start_new_session=True, **options
         )
-        self.callback(kill_group, process)
+        self.peers.callback(kill_group, process)
         return process
 
     def listen(self, kind, topic, profile=100):

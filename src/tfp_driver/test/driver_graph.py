@@ -39,6 +39,10 @@ def _kill_group(leader):
 class Graph(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
+        # Entered first, so that processes are killed only once the probe has gone. One that dies
+        # while it writes to the probe's shared-memory port leaves that locked, and Fast DDS 2.14
+        # can then crash the process that closes it.
+        self.peers = self.enter_context(contextlib.ExitStack())
         self.namespace = f"/driver_test_{os.getpid()}_{next(_numbers)}"
         context = rclpy.Context()
         rclpy.init(context=context)
@@ -62,19 +66,19 @@ class Graph(contextlib.ExitStack):
         words = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
         process = subprocess.Popen(words, **options)
         self._processes.append(process)
-        self.callback(process.wait)
-        self.callback(process.kill)
+        self.peers.callback(process.wait)
+        self.peers.callback(process.kill)
         return process
 
     def run_in_terminal(self, *command, env):
         """Returns the process, and the operator's end of its terminal."""
         terminal, device = pty.openpty()
-        self.callback(os.close, terminal)
-        self.callback(os.close, device)
+        self.peers.callback(os.close, terminal)
+        self.peers.callback(os.close, device)
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
         process = self.run("setsid", "--ctty", *command, env=env, **streams)
         # A real arm's driver outlives its launcher to keep the hold, and would be a rival later.
-        self.callback(_kill_group, process)
+        self.peers.callback(_kill_group, process)
         return process, terminal
 
     def node_command(self, module, **parameters):

@@ -150,7 +150,13 @@ def test_sigkill_loses_under_a_second_and_no_earlier_take(graph):
         assert to_s(alive_ns - stamps(killed, topic)[-1]) < 1.0
     report = assess_take(killed)
     assert not report.complete and report.redo and report.take.task == CONFIG.name
-    assert {path: path.read_bytes() for path in earlier.iterdir()} == saved
+
+    # Hearing the next recorder also shows that the killed one left no port of ours locked.
+    saved |= {path: path.read_bytes() for path in killed.iterdir()}
+    graph.start_recorder()
+    wait_for(lambda: graph.recorder()["state"] == "idle", "the next recorder")
+    assert {path: path.read_bytes() for path in saved} == saved
+    assert {*earlier.iterdir(), *killed.iterdir()} == saved.keys()
 
 
 def test_a_failing_disk_stops_the_take_and_ctrl_c_keeps_one(graph):
