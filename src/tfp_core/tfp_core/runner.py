@@ -11,6 +11,7 @@ from tfp_core.checkpoint import Checkpoint
 from tfp_core.config.goals import Goal, draw_goal
 from tfp_core.errors import TfpError
 from tfp_core.motion import Chunk
+from tfp_core.motion.ensemble import ensembled
 from tfp_core.runtimes import Runtime, make_runtime
 from tfp_core.runtimes.base import Floats
 from tfp_core.sensing.intervals import interval_s
@@ -40,6 +41,7 @@ class EpisodeState:
     last_stamp_ns: int | None = None
     queries: int = 0
     goal: Goal = field(default_factory=dict)
+    plan: Chunk | None = None  # the last one, for `model.ensemble_s`
 
 
 class Runner:
@@ -133,11 +135,17 @@ class Runner:
             raise TfpError(
                 "The policy's output is not finite. Check the joint values it was given."
             )
-        self._episode = replace(
-            episode, memory=result.state, last_stamp_ns=stamp_ns, queries=episode.queries + 1
-        )
         positions = result.actions.astype(np.float64)
         chunk = Chunk(stamp_ns, stamp_ns + self._offsets_ns, joints, positions, episode.episode_id)
+        if episode.plan is not None and self.config.model.ensemble_s:
+            chunk = ensembled(episode.plan, chunk, self.config.model.ensemble_s)
+        self._episode = replace(
+            episode,
+            memory=result.state,
+            last_stamp_ns=stamp_ns,
+            queries=episode.queries + 1,
+            plan=chunk,
+        )
         return Query(
             stamp_ns, dt_s, chunk, result.state, result.time_constants_s, result.write_gains
         )

@@ -87,6 +87,14 @@ def evenly_sampled(motion: Motion) -> Motion:
     return stamps[0] + grid, path
 
 
+def in_ranges(path: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Positions (M, J), of which some move, as shares of each joint's range."""
+    ranges = np.ptp(path, axis=0)
+    # So that a gripper in metres counts, but the jitter of a joint that never moves does not.
+    shares: NDArray[np.float64] = path / np.maximum(ranges, ranges.max() / 2)
+    return shares
+
+
 def longest_pauses(
     motion: Motion, count: int, band: float = _STILL_BAND, at_ends: bool = False
 ) -> list[tuple[int, int]]:
@@ -95,12 +103,9 @@ def longest_pauses(
     With `at_ends`, those that begin or end the motion count too.
     """
     grid, path = evenly_sampled(motion)
-    ranges = np.ptp(path, axis=0)
-    if not ranges.any():
+    if not np.ptp(path, axis=0).any():
         return [(int(grid[0]), int(grid[-1]))] if at_ends else []
-    # So that a gripper in metres counts, but the jitter of a joint that never moves does not.
-    path /= np.maximum(ranges, ranges.max() / 2)
-    starts, lengths = np.arange(len(path)), _reach(path.astype(np.float32), band)
+    starts, lengths = np.arange(len(path)), _reach(in_ranges(path).astype(np.float32), band)
     stops = starts + lengths
     free = at_ends | ((starts >= stops[0]) & (stops <= starts[stops == len(path)][0]))
     free &= grid[stops - 1] - grid >= _SHORTEST_PAUSE_NS

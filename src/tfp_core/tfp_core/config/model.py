@@ -22,6 +22,9 @@ class ModelConfig(Section):
     relative_actions: bool = Field(
         False, description="Predict each point as an offset from the observed joints."
     )
+    ensemble_s: float = Field(
+        0.0, ge=0, le=10, description="Average each chunk with those of about this long before."
+    )
     lockstep: bool = Field(
         False,
         description="For a simulator that waits for each query: short chunks, and never live.",

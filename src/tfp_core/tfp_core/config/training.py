@@ -39,6 +39,14 @@ class OpeningsConfig(Section):
     length_s: float = Field(2.8, gt=0, le=10**6, description="How much of the take they keep.")
 
 
+class HesitationsConfig(Section):
+    """Only the task's holds are meant. Any other pause is the operator's, and is not imitated."""
+
+    least_speed: float = Field(
+        0.6, gt=0, le=1, description="Slower motion is hurried to this share of the usual speed."
+    )
+
+
 class TrainingConfig(Section):
     """Optimiser, sampling and augmentation."""
 
@@ -90,6 +98,9 @@ class TrainingConfig(Section):
     colour_jitter: float = Field(0.2, ge=0, lt=1, description="Random gain of each colour channel.")
     openings: OpeningsConfig | None = Field(
         None, description="Cuts some histories short, so that a step sees more scenes."
+    )
+    hesitations: HesitationsConfig | None = Field(
+        None, description="Takes every pause but the task's holds out of the labels."
     )
     augmentation: AugmentationConfig | None = Field(
         None, description="Stronger changes to the pictures, for a bench that changes."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -14,6 +14,7 @@ from tfp_core.config import TaskConfig
 from tfp_core.sensing.intervals import FIRST_INTERVAL_S, next_due_ns, pick_queries
 from tfp_core.sensing.stamps import NS_PER_S, to_ns
 from tfp_training.data.episode import Episode
+from tfp_training.training.hesitations import stretches
 from tfp_training.training.waits import thinned, waits_of
 
 # With cadence augmentation, this share of histories still runs at the query period.
@@ -77,10 +78,13 @@ def draw_history(episode: Episode, config: TaskConfig, rng: np.random.Generator)
         since_ns = episode.stamps_ns[history.frames] - episode.stamps_ns[history.frames[0]]
         opening = history.part(0, int(np.sum(since_ns <= to_ns(openings.length_s))))
         history = opening if len(opening.supervised) else history  # a correction may come later
-    if (waits := config.training.waits) is None:
-        return history
-    frames = thinned(history.frames, waits_of(episode, config), waits.steps, rng)
-    return History.of(episode, frames.tolist())
+    if (waits := config.training.waits) is not None:
+        frames = thinned(history.frames, waits_of(episode, config), waits.steps, rng)
+        history = History.of(episode, frames.tolist())
+    if config.training.hesitations is not None:
+        factors = stretches(episode, history.frames, config, rng)
+        history = replace(history, dt_s=history.dt_s * factors)
+    return history
 
 
 def _at_random_cadence(episode: Episode, config: TaskConfig, rng: np.random.Generator) -> History:

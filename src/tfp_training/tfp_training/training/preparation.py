@@ -202,7 +202,8 @@ def _check_parent_fits(config: TaskConfig, parent: TaskConfig) -> None:
         "the cameras' names and sizes": tuple(
             [(camera.name, camera.size) for camera in c.cameras] for c in (config, parent)
         ),
-        "model": (config.model, parent.model),
+        # The ensemble is no part of the network.
+        "model": tuple(c.model.model_copy(update={"ensemble_s": 0}) for c in (config, parent)),
         "goals": (list(config.goals.items()), list(parent.goals.items())),
         "the longest of holds_s, with model.countdown,": tuple(
             max(c.holds_for()) if c.model.countdown else None for c in (config, parent)

@@ -25,7 +25,8 @@ from tfp_core.policy import Policy
 from tfp_training.data.episode import Episode
 from tfp_training.locking import locked
 from tfp_training.training.footprint import gigabytes
-from tfp_training.training.preparation import describe, split
+from tfp_training.training.hesitations import without_hesitations
+from tfp_training.training.preparation import describe, split, with_recorded_lag
 from tfp_training.training.processes import make_accelerator
 from tfp_training.training.recorded_size import recorded_size
 from tfp_training.training.soap import REFRESH_STEPS
@@ -222,6 +223,8 @@ def train(
     recipe = config.training
     main = accelerator.is_main_process
     training, validation = split(episodes, config, hold_out)
+    lagging = with_recorded_lag(config, training)
+    training, validation = (without_hesitations(part, lagging) for part in (training, validation))
     info = describe(config, training, validation, command, parent.info if parent else None)
     repeats = [weights.get(episode.fingerprint, 1) for episode in training] if weights else []
     if set(repeats) == {1}:

@@ -32,7 +32,7 @@ class Waits:
 
     idle: tuple[range, ...]  # runs of frames in which nothing happens or is about to
     looks: NDArray[np.int16]  # (frames,) equal for idle frames that look alike; -1 for the others
-    holds_ns: tuple[tuple[int, int], ...]  # the pauses that the task times, for the countdown
+    holds_ns: tuple[tuple[int, int], ...]  # the pauses that the task times, if training needs them
 
 
 def _thumbnails(episode: Episode, frames: range) -> NDArray[np.float32]:
@@ -79,8 +79,8 @@ def _idle(episode: Episode, config: TaskConfig, settings: WaitsConfig) -> list[r
     return runs
 
 
-def _holds_ns(episode: Episode, config: TaskConfig) -> list[tuple[int, int]]:
-    """None, unless the take pauses once for each of the task's holds, and for about as long."""
+def timed_pauses(episode: Episode, config: TaskConfig) -> list[tuple[int, int]]:
+    """Empty, unless the take pauses once for each of the task's holds, and for about as long."""
     motion = episode.action_stamps_ns, episode.actions.astype(np.float64)
     holds_s = config.holds_for(episode.goal)
     for at_ends in (False, True):  # a wait for a cue begins with the take
@@ -101,7 +101,8 @@ def _find(episode: Episode, config: TaskConfig) -> Waits:
         for frames in idle:
             labels = _clusters(_thumbnails(episode, frames), settings.pictures)
             looks[frames.start : frames.stop] = looks.max() + 1 + labels
-    holds_ns = _holds_ns(episode, config) if config.model.countdown else []
+    needs_holds = config.model.countdown or config.training.hesitations
+    holds_ns = timed_pauses(episode, config) if needs_holds else []
     return Waits(tuple(idle), looks, tuple(holds_ns))
 
 
@@ -111,13 +112,14 @@ _found: OrderedDict[tuple[object, ...], Waits] = OrderedDict()
 def waits_of(episode: Episode, config: TaskConfig) -> Waits:
     """Found once for each take, since that reads every idle frame."""
     model = config.model
-    if config.training.waits is None and not model.countdown:
+    training = config.training
+    if not (training.waits or training.hesitations or model.countdown):
         return _find(episode, config)
     key = (
         episode.fingerprint,
         zlib.crc32(episode.stamps_ns.tobytes()),
         zlib.crc32(episode.actions.tobytes()),
-        (config.cameras, config.training.waits, config.holds_for(episode.goal)),
+        (config.cameras, training.waits, training.hesitations, config.holds_for(episode.goal)),
         (model.countdown, model.horizon * model.action_period_s),
     )
     if key not in _found:
