@@ -10,7 +10,7 @@ model:
     temperature: 0
 
 training:
-  steps: 1800
+  steps: 3000
   augmentation: {}
   openings: {}
   episodes_per_step: 12
@@ -20,5 +20,5 @@ training:
   optimiser: soap
   learning_rate: 0.003
   action_lag_s: 0.03 # the servos trail their commands by this much
-  validation_fraction: 0.04
-  save_every: 300
+  validation_fraction: 0.03
+  save_every: 500

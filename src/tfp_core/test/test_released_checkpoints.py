@@ -12,8 +12,11 @@ from tfp_core.sensing.observation import Observation
 
 # By checkpoint, the first and the last point of the sixth chunk, from commit 28c3e9e in PyTorch.
 EXPECTED = json.loads((Path(__file__).parent / "formats" / "released_actions.json").read_text())
-# The released files of those checkpoints that are no longer the shipped ones.
-REPLACED = Path(__file__).parent / "formats" / "released"
+# The released files of those checkpoints whose names now have other weights.
+REPLACED = {
+    "interception": Path(__file__).parent / "formats" / "released" / "interception",
+    "tea_steeping": "tea_steeping_plain",
+}
 
 
 def observations(checkpoint):
@@ -33,7 +36,7 @@ def observations(checkpoint):
 @pytest.mark.parametrize("runtime", ["onnx", "torch"])
 @pytest.mark.parametrize("name", EXPECTED)
 def test_the_actions_are_unchanged(name, runtime):
-    checkpoint = load_checkpoint(REPLACED / name if (REPLACED / name).is_dir() else name)
+    checkpoint = load_checkpoint(REPLACED.get(name, name))
     runner = Runner(checkpoint, runtime=runtime)
     *_, last = (runner.query(observation) for observation in observations(checkpoint))
     np.testing.assert_allclose(last.chunk.positions[[0, -1]], EXPECTED[name], atol=1e-4)

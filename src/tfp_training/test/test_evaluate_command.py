@@ -21,7 +21,7 @@ def test_the_shipped_checkpoint_steeps_under_every_schedule(capsys):
     assert [result["schedule"] for result in results] == ["10hz", "5hz", "jitter", "dropout"]
     for result in results:
         assert result["successes"] == result["trials"] == 2
-        assert result["event_times_s"] == pytest.approx([3.0, 3.0], abs=0.5)
+        assert result["event_times_s"] == pytest.approx([3.0, 3.0], abs=0.15)
 
 
 @pytest.mark.parametrize(("scale", "low_s", "high_s"), [("0.5", 4.5, 7.5), ("2", 1.0, 2.2)])

@@ -38,7 +38,7 @@ def test_a_shift_that_cannot_be_made_is_one_message(capsys):
         assert message in capsys.readouterr().err
 
 
-def test_the_robust_checkpoint_steeps_under_three_shifts_at_once(capsys):
+def test_the_shipped_checkpoint_steeps_under_three_shifts_at_once(capsys):
     arguments = ["--trials=2", "--schedule=5hz", "--shift=cameras+dim+neighbour", "--json"]
-    assert main(["evaluate", "tea_steeping_robust", *arguments]) == 0
+    assert main(["evaluate", "tea_steeping", *arguments]) == 0
     assert json.loads(capsys.readouterr().out)["results"][0]["successes"] == 2

@@ -46,7 +46,7 @@ def _can_hurry(episode: Episode, holds_ns: Sequence[tuple[int, int]], config: Ta
 def _skipped_ns(
     motion: Motion, holds_ns: Sequence[tuple[int, int]], least_speed: float
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Even stamps, and the time that is saved by each. Holds and the last rest keep their length."""
+    """Even stamps, and the time saved by each. Holds and the last rest keep their length."""
     stamps_ns, path = evenly_sampled(motion)
     steps_ns = np.diff(stamps_ns)
     timed = _timed(stamps_ns, holds_ns)

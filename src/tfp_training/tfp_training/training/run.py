@@ -22,6 +22,7 @@ from tfp_core.config import TaskConfig, TrainingConfig
 from tfp_core.config.section import differences
 from tfp_core.errors import TfpError
 from tfp_core.policy import Policy
+from tfp_core.shipped import CHECKPOINT_DIR
 from tfp_training.data.episode import Episode
 from tfp_training.locking import locked
 from tfp_training.training.footprint import gigabytes
@@ -83,6 +84,19 @@ def _claimed(out: Path) -> Iterator[None]:
         for scratch in out.glob("**/.*.partial"):
             scratch.unlink()
         yield
+
+
+def _starting_point(config: TaskConfig, parent: Checkpoint) -> Checkpoint:
+    """In the first release `tea_steeping` named the plain weights. Configs for those get them."""
+    if parent.path == CHECKPOINT_DIR / "tea_steeping":
+        plain = load_checkpoint(CHECKPOINT_DIR / "tea_steeping_plain")
+        if config.model.backbone == plain.info.config.model.backbone:
+            _log.warning(
+                "This config's model is that of tea_steeping_plain, so training starts from those "
+                "weights. To start from the shipped tea_steeping, extend tea_steeping_robust."
+            )
+            return plain
+    return parent
 
 
 def _has(settings: Any, dotted: str) -> bool:
@@ -222,6 +236,8 @@ def train(
     accelerator = make_accelerator(config, cpu)
     recipe = config.training
     main = accelerator.is_main_process
+    if parent is not None:
+        parent = _starting_point(config, parent)
     training, validation = split(episodes, config, hold_out)
     lagging = with_recorded_lag(config, training)
     training, validation = (without_hesitations(part, lagging) for part in (training, validation))
