@@ -1,6 +1,7 @@
 """Each take's own goal, from collection through annotation to training and evaluation."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -14,6 +15,7 @@ from tfp_core.config import load_config
 from tfp_training.cli import main
 from tfp_training.data.loading import load_dataset, load_episode
 from tfp_training.inspection.draft import draft_config
+from tfp_training.training.run import CannotResume, train
 
 CONFIG = goal_config(steps=2, warmup_steps=1, queries_per_episode=4, validation_fraction=0)
 ASKED_S = [2.0, 2.5, 3.0, 3.5, 4.0]
@@ -133,3 +135,12 @@ def test_evaluation_draws_each_trial_s_goal_and_plots_it(tmp_path, capsys):
     assert (tmp_path / "holds.png").read_bytes().startswith(b"\x89PNG")
     report = assess_take(*find_bags(tmp_path / "trials"))
     assert report.holds_s == pytest.approx([report.goal["hold_s"]], abs=0.5)
+
+
+def test_a_run_does_not_resume_with_one_more_goal(takes, tmp_path):
+    episodes = load_dataset(takes, CONFIG).episodes
+    episodes = [replace(episode, goal={**episode.goal, "depth_m": 0.5}) for episode in episodes]
+    train(CONFIG, episodes, tmp_path, cpu=True)
+    more = CONFIG.model_copy(update={"goals": {**CONFIG.goals, "depth_m": (0.0, 1.0)}})
+    with pytest.raises(CannotResume, match=r"goals\.depth_m was None, and is now \(0.0, 1.0\)"):
+        train(more, episodes, tmp_path, resume=True, cpu=True)

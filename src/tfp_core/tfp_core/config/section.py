@@ -56,5 +56,6 @@ class Section(BaseModel):
 def differences(old: Any, new: Any, where: str = "") -> list[str]:
     """What changed between two dumps of settings, a phrase for each value."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return [d for key in old for d in differences(old[key], new.get(key), f"{where}.{key}")]
+        keys = {**old, **new}
+        return [d for k in keys for d in differences(old.get(k), new.get(k), f"{where}.{k}")]
     return [] if old == new else [f"{where[1:]} was {old}, and is now {new}"]

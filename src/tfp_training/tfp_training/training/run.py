@@ -101,7 +101,8 @@ def _starting_point(config: TaskConfig, parent: Checkpoint) -> Checkpoint:
 
 def _has(settings: Any, dotted: str) -> bool:
     key, _, rest = dotted.partition(".")
-    return key in settings and (not rest or _has(settings[key] or {}, rest))
+    # The keys under `goals` are the user's own, and no release adds one.
+    return key in settings and (not rest or key == "goals" or _has(settings[key] or {}, rest))
 
 
 def _resumed_info(
