@@ -3,7 +3,7 @@
 SHELL := bash
 ACTIVATE := source ./activate.sh &&
 BOOTSTRAP := $(or $(PYTHON),python3) scripts/bootstrap.py
-LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
+LOCK := .venv/bin/uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
     --custom-compile-command "make lock"
 # The demo and the tests start many processes, each of which would compile the same sources again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -31,7 +31,7 @@ lint: setup ## Check style, types and the import rules
 	    echo "$$check"; $$check || failed=1; \
 	done; exit $$failed
 
-lock: ## Bring requirements/ in step with pyproject.toml (needs uv)
+lock: setup ## Bring requirements/ in step with pyproject.toml
 	$(LOCK) -o requirements/python.txt --all-extras --group build --group workspace \
 	    --no-emit-package gym-pusht pyproject.toml $(ARGS)
 	$(LOCK) -o requirements/run.txt -c requirements/python.txt pyproject.toml

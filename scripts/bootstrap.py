@@ -17,6 +17,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pip_settings import read_pip_settings, uv_environment, uv_options
 from ros_source import python_for_wheels, repair_wheels, sourced_installation
 from system_packages import SetupError, missing, provide, python_version
 
@@ -103,8 +104,13 @@ def install(name: str, *options: str) -> None:
     if recorded(stamp) == inputs:
         return
     stamp.unlink(missing_ok=True)
-    pip = ["-m", "pip", "install", "--disable-pip-version-check", "--no-compile", "-q", *options]
-    run(f"Installing {path.relative_to(ROOT)}", [PYTHON, *pip, "-r", path], own_environment())
+    environ = own_environment()
+    command: list[str | Path] = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check"]
+    if name != "uv":
+        settings = read_pip_settings(PYTHON, environ)
+        environ = uv_environment(settings, environ)
+        command = [VENV / "bin/uv", "pip", "install", "--python", PYTHON, *uv_options(settings)]
+    run(f"Installing {path.relative_to(ROOT)}", [*command, "-q", *options, "-r", path], environ)
     if name == "ros-wheels":
         repair_wheels(VENV)
     stamp.write_text(json.dumps(inputs))
@@ -118,14 +124,8 @@ def install_libraries(minimal: bool) -> None:
         install("no-deps", "--no-deps")
 
 
-def install_ros_and_build() -> None:
-    if not UNDERLAY.read_text():
-        install("ros-wheels", "--no-deps")  # Unpinned, their own dependencies would be Kilted's.
-    build()
-
-
 def compile_libraries() -> None:
-    """pip would do this on one core. Without it, a user who cannot write to .venv starts slowly."""
+    """Without this, a user who cannot write to .venv starts slowly."""
     stamp = STATE / "compiled.json"
     inputs = {path.name: digest(path) for path in ROOT.glob("requirements/*.txt")}
     if recorded(stamp) != inputs:
@@ -190,6 +190,7 @@ def build() -> None:
             *("--base-paths", "src", "--packages-select", *names),
             *("--event-handlers", "desktop_notification-", "--cmake-args", "--no-warn-unused-cli"),
             "-DBUILD_TESTING=OFF",
+            f"-DTFP_JOINED_SOURCES={'OFF' if UNDERLAY.read_text() else 'ON'}",
             *(f"-D{name}_EXECUTABLE={PYTHON}" for name in ("Python3", "PYTHON")),
         ]
     )
@@ -207,11 +208,14 @@ def build() -> None:
 
 def set_up(minimal: bool) -> None:
     make_venv()
+    install("uv")
     install("build")
+    if not UNDERLAY.read_text():
+        install("ros-wheels", "--no-deps")  # Unpinned, their own dependencies would be Kilted's.
     # The build needs none of the other libraries, so it does not wait for them.
     with ThreadPoolExecutor() as pool:
         libraries = pool.submit(install_libraries, minimal)
-        install_ros_and_build()
+        build()
         libraries.result()
     link_sources()
     if not minimal:

@@ -66,4 +66,6 @@ def python_for_wheels(requested: str | None) -> str:
 def repair_wheels(venv: Path) -> None:
     """The wheels' CMake files name include folders of the machine that built them."""
     for path in venv.glob("share/*/cmake/export_*__rosidl_generator_pyExport.cmake"):
-        path.write_text(re.sub(r'(INTERFACE_INCLUDE_DIRECTORIES) ".*"', r'\1 ""', path.read_text()))
+        text = re.sub(r'(INTERFACE_INCLUDE_DIRECTORIES) ".*"', r'\1 ""', path.read_text())
+        path.unlink()  # It is a link to the file in uv's cache, which must stay as it is.
+        path.write_text(text)

@@ -1,4 +1,4 @@
-"""`make setup` and activate.sh, on a small workspace in which pip and colcon are only recorded."""
+"""`make setup` and activate.sh, on a small workspace in which uv and colcon are only recorded."""
 
 import os
 import re
@@ -13,7 +13,8 @@ from packaging.utils import canonicalize_name
 
 import bootstrap
 import system_packages
-from ros_source import python_for_wheels, sourced_installation
+from pip_settings import read_pip_settings, uv_environment, uv_options
+from ros_source import python_for_wheels, repair_wheels, sourced_installation
 from system_packages import Need, SetupError, provide
 
 REPO = Path(__file__).parents[1]
@@ -85,6 +86,7 @@ def workspace(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     workspace = Workspace(root)
     monkeypatch.setattr(bootstrap, "run", workspace.run)
+    monkeypatch.setattr(bootstrap, "read_pip_settings", lambda python, environ: {})
     monkeypatch.setattr(bootstrap, "missing", lambda python: [])
     monkeypatch.setattr("platform.machine", lambda: "x86_64")
     return workspace
@@ -99,8 +101,9 @@ def test_each_change_redoes_only_its_own_step(workspace):
         "Installing requirements/no-deps.txt",
         "Installing requirements/python.txt",
         "Installing requirements/ros-wheels.txt",
+        "Installing requirements/uv.txt",
     ]
-    assert workspace.steps[:2] == ["Creating .venv", "Installing requirements/build.txt"]
+    assert workspace.steps[:2] == ["Creating .venv", "Installing requirements/uv.txt"]
     assert workspace.steps[-1] == COMPILING
     for changed, steps in {
         "src/node/node/new_module.py": [],
@@ -122,6 +125,7 @@ def test_the_demo_leaves_tests_and_extras_to_the_next_setup(workspace):
         "Installing requirements/build.txt",
         "Installing requirements/ros-wheels.txt",
         "Installing requirements/run.txt",
+        "Installing requirements/uv.txt",
     ]
     assert workspace.setup() == [
         COMPILING,
@@ -140,14 +144,48 @@ def test_a_deleted_file_leaves_the_installation(workspace):
 
 @pytest.mark.parametrize(
     ("failing", "held_up"),
-    [("ros-wheels", "Building msgs, node"), ("python", "Installing requirements/no-deps.txt")],
+    [("ros-wheels", ["python", "no-deps"]), ("python", ["no-deps"])],
 )
 def test_a_failed_step_is_taken_up_again(workspace, failing, held_up):
     workspace.fail_at = failing
     workspace.setup(status=2)
     workspace.fail_at = None
-    left = [f"Installing requirements/{failing}.txt", held_up, COMPILING]
-    assert workspace.setup() == sorted(left)
+    left = [f"Installing requirements/{name}.txt" for name in (failing, *held_up)]
+    left += ["Building msgs, node"] * (failing == "ros-wheels")
+    assert workspace.setup() == sorted([*left, COMPILING])
+
+
+def test_uv_gets_what_pip_was_told_unless_it_was_told_otherwise(tmp_path):
+    write(
+        tmp_path / "pip.conf",
+        "[global]\nindex-url = http://localhost/first\nfind-links =\n  /wheels/a\n  /wheels/b\n"
+        "cert = /global.pem\n[install]\nindex-url = http://localhost/simple?a=b\nno-index = yes\n"
+        "[download]\nproxy = http://localhost:1\n",
+    )
+    environ = {
+        "PIP_CONFIG_FILE": str(tmp_path / "pip.conf"),
+        "PIP_EXTRA_INDEX_URL": "http://localhost/cpu",
+        "SSL_CERT_FILE": "/own.pem",
+    }
+    settings = read_pip_settings(Path(sys.executable), environ)
+    wanted = {
+        "UV_INDEX_URL": "http://localhost/simple?a=b",
+        "UV_EXTRA_INDEX_URL": "http://localhost/cpu",
+        "UV_FIND_LINKS": "/wheels/a,/wheels/b",
+        "SSL_CERT_FILE": "/own.pem",
+    }
+    assert wanted.items() <= uv_environment(settings, environ).items()
+    assert settings.get("proxy") != "http://localhost:1"
+    assert "--no-index" in uv_options(settings) and "--no-index" not in uv_options({})
+
+
+def test_repairing_the_wheels_leaves_the_installers_cache_alone(tmp_path):
+    write(cached := tmp_path / "cache", 'INTERFACE_INCLUDE_DIRECTORIES "/builder"')
+    installed = tmp_path / "share/a/cmake/export_a__rosidl_generator_pyExport.cmake"
+    installed.parent.mkdir(parents=True)
+    os.link(cached, installed)
+    repair_wheels(tmp_path)
+    assert "builder" in cached.read_text() and "builder" not in installed.read_text()
 
 
 def test_a_sourced_ros_is_used_and_remembered_and_gets_no_wheels(workspace, tmp_path):
