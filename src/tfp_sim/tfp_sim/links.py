@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import mujoco
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from tfp_sim.markup import add
 from tfp_sim.physics import ARM_CONTACT, NO_CONTACT
@@ -48,6 +48,14 @@ def add_rods(body: Element, ends: Sequence[Sequence[float]], solid: bool) -> Non
             add(body, "geom", rgba=_GREY, **rod, **(ARM_CONTACT if solid else NO_CONTACT))
 
 
+def _rotation(rpy: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By MuJoCo, since SciPy would add a third of a second to the start of every driver."""
+    quaternion, matrix = np.empty(4), np.empty(9)
+    mujoco.mju_euler2Quat(quaternion, rpy, "XYZ")
+    mujoco.mju_quat2Mat(matrix, quaternion)
+    return matrix.reshape(3, 3)
+
+
 def add_inertial(link: Element, body: Element) -> None:
     """Add the link's mass. If it states no usable one, MuJoCo weighs the shapes."""
     [mass] = numbers(link, "inertial/mass", "value", (0,))
@@ -55,8 +63,8 @@ def add_inertial(link: Element, body: Element) -> None:
         numbers(link, "inertial/inertia", f"i{axes}", (0,))[0]
         for axes in ("xx", "xy", "xz", "yy", "yz", "zz")
     )
-    turn = Rotation.from_euler("xyz", numbers(link, "inertial/origin", "rpy", (0, 0, 0)))
-    inertia = turn.as_matrix() @ [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]] @ turn.as_matrix().T
+    turn = _rotation(numbers(link, "inertial/origin", "rpy", (0, 0, 0)))
+    inertia = turn @ [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]] @ turn.T
     if mass > 0 and np.linalg.eigvalsh(inertia).min() > 1e-12:
         centre = numbers(link, "inertial/origin", "xyz", (0, 0, 0))
         moments = inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
