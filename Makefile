@@ -23,7 +23,7 @@ demo: ## Steep tea in simulation over ROS 2; ARGS="episodes:=3" goes to tfp run
 	@$(ACTIVATE) exec tfp run tea_steeping $(ARGS)
 
 test: setup ## Run the tests; ARGS="-k memory" goes to pytest
-	@$(ACTIVATE) exec python -m pytest -n 2 --dist loadgroup $(ARGS)
+	@$(ACTIVATE) exec python -m pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: setup ## Check style, types and the import rules
 	@$(ACTIVATE) failed=0; \

@@ -1,6 +1,7 @@
 """Settings for every test: off the network, apart from other test runs, and repeatable."""
 
 import os
+import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,9 @@ for _library in ("OMP", "MKL", "OPENBLAS"):
 # Humble always checks the types of message fields. Later releases do so only when asked.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
+# A shell starts its background jobs with Ctrl-C ignored, which the tests' servers would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 pytest_plugins = ["browser_fixtures"]
 
 settings.register_profile(
@@ -28,6 +32,7 @@ settings.load_profile("repeatable")
 
 # Domains whose UDP ports lie above Linux's ephemeral range, and that people seldom choose.
 DOMAINS = range(215, 232)
+WITHOUT_ROS = ("tfp_core", "tfp_sim", "tfp_training", "test")
 
 
 def _claim_domain(resources):
@@ -54,18 +59,35 @@ def pytest_configure(config):
     resources.callback(remove_stale_segments)
 
 
-def _needs_ros(item):
-    return not {"tfp_core", "tfp_sim", "tfp_training"} & set(item.nodeid.split("/")[:2])
+def _package(item):
+    return item.nodeid.removeprefix("src/").partition("/")[0]
+
+
+def _group(item):
+    """The tests that must share this one's worker."""
+    if item.get_closest_marker("patient"):
+        return "patient"
+    return item.path.stem if _package(item) in WITHOUT_ROS else "graphs"
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker runs the graphs, one at a time. The other files go to whichever is free."""
+    """One worker runs the graphs, one at a time. The other runs the patient tests, then the rest.
+
+    Patient graphs come first and other large graphs last, so that two large ones seldom meet.
+    """
+
+    def turn(item):
+        large = _package(item) in ("a1_driver", "tfp_bringup")
+        turns = {"graphs": (0, large), "patient": (1, _package(item) != "tfp_bringup")}
+        return turns.get(_group(item), (2, False))
+
+    items.sort(key=turn)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("ros" if _needs_ros(item) else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
 
 
 def pytest_runtest_setup(item):
-    """The nodes' guards run on the real clock, so the other worker gives way to them."""
-    if hasattr(item.config, "workerinput") and not _needs_ros(item):
+    """The nodes' guards run on the real clock, so the tests without ROS give way to them."""
+    if hasattr(item.config, "workerinput") and _group(item) not in ("graphs", "patient"):
         os.nice(max(0, 10 - os.nice(0)))

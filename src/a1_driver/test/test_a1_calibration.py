@@ -11,6 +11,8 @@ from tfp_driver.commands import calibrate
 from tfp_driver.rig import load_rig
 from tfp_sim import a1
 
+pytestmark = pytest.mark.patient
+
 
 def swayed(lag_s, stuck=False):
     desk = Desk(lag_s=lag_s).enabled()

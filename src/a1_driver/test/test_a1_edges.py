@@ -4,6 +4,8 @@ import pytest
 
 from a1_ordeal import FACES, Ordeal, endure
 
+pytestmark = pytest.mark.patient
+
 
 def test_no_command_leaves_the_limits_or_the_box_or_leaps_in_a_seeded_ordeal():
     counts, _, broken = endure(10_000)

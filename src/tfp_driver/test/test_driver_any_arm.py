@@ -8,6 +8,8 @@ from tfp_core.arm import Kinematics
 from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
 
+pytestmark = pytest.mark.patient
+
 every_arm = pytest.mark.parametrize("name", ARMS)
 
 
