@@ -84,7 +84,7 @@ def training_step(
     return lambda: trainer.learn(trainer.next_batch())
 
 
-def main(bags: str, name: str = "tea_steeping") -> None:
+def main(bags: str, name: str = "tea_steeping_plain") -> None:
     torch.set_num_threads(1)
     reuse_large_buffers()
     checkpoint = load_checkpoint(name)
