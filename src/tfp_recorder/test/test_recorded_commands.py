@@ -36,8 +36,13 @@ def test_trajectories_and_arrays_become_labels_and_their_absence_is_said(tmp_pat
         # In a context of its own, since a spinning node frees a publisher's type only later.
         with closing(NodeGraph(tmp_path, "other_commands")) as other:
             other.node.create_publisher(String, "hand", qos.RELIABLE)
-            graph.record_for(0.1)
-            answer = graph.call("recorder/save").message
+
+            def answer_once_discovered():
+                graph.record_for(0.1)
+                answer = graph.call("recorder/save").message
+                return "hand: nobody publishes it" not in answer and answer
+
+            answer = wait_for(answer_once_discovered, "the recorder to discover the publisher")
         assert "It has no commands" in answer and "arm: nobody publishes it" in answer
         assert "hand: is published as std_msgs/msg/String" in answer
 
