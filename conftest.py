@@ -72,17 +72,8 @@ def _group(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker runs the graphs, one at a time. The other runs the patient tests, then the rest.
-
-    Patient graphs come first and other large graphs last, so that two large ones seldom meet.
-    """
-
-    def turn(item):
-        large = _package(item) in ("a1_driver", "tfp_bringup")
-        turns = {"graphs": (0, large), "patient": (1, _package(item) != "tfp_bringup")}
-        return turns.get(_group(item), (2, False))
-
-    items.sort(key=turn)
+    """One worker runs the graphs, one at a time. The other starts with the patient tests."""
+    items.sort(key=lambda item: {"graphs": 0, "patient": 1}.get(_group(item), 2))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
 

@@ -1,12 +1,8 @@
 import json
 import subprocess
 
-import pytest
-
 from sample_takes import write_take
 from tiny_policies import random_checkpoint
-
-pytestmark = pytest.mark.patient
 
 
 def test_bench_reports_every_figure(tmp_path):

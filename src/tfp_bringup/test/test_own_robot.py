@@ -18,8 +18,6 @@ from tfp_core.sensing.stamps import stamp_ns, to_ns
 from tfp_msgs.msg import ArmStatus
 from tfp_ros import qos
 
-pytestmark = pytest.mark.patient
-
 SMALLEST_RIG = """\
 arm: {urdf: five.urdf, joints: [pan, lift, elbow, flex, roll]}   # the path is relative to this file
 link: ros2_control

@@ -20,8 +20,6 @@ from tfp_core.errors import TfpError
 from tfp_sim import a1
 from tfp_training.cli import main as tfp
 
-pytestmark = pytest.mark.patient
-
 ENTER = "\r"
 BACKSPACE = "\x7f"
 CTRL_C = "\x03"
