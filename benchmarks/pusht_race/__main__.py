@@ -74,11 +74,12 @@ def train_theirs(name: str, entrant: Theirs, options: argparse.Namespace) -> Ite
         command += ["--policy.device=cpu", "--policy.push_to_hub=false", "--num_workers=0"]
         return cpu_minutes([*command, f"--steps={steps}", f"--output_dir={folder}"], folder, THEIRS)
 
-    # The learning rate's schedule needs the number of steps beforehand.
+    # The learning rate's schedule needs the number of steps beforehand. The first pilot only fills
+    # LeRobot's caches.
     few = entrant.pilot_steps
-    short, long = (
+    _, short, long = (
         run(options.runs / f"{name}_pilot_{steps}", steps, "--save_checkpoint=false")
-        for steps in (few, 4 * few)
+        for steps in (1, few, 4 * few)
     )
     step_minutes = (long - short) / (3 * few)
     quarter = max(1, round(options.minutes / step_minutes / 4))

@@ -20,7 +20,7 @@ class Theirs:
     label: str
     flags: tuple[str, ...]
     pilot_steps: int  # some ten seconds' worth, from which the number of steps is planned
-    quarters: tuple[int, ...] = (1, 2, 4)
+    quarters: tuple[int, ...] = (1, 4)
     trials: int = 50
 
 
@@ -28,7 +28,7 @@ class Theirs:
 _TEN_STEPS = ("--policy.noise_scheduler_type=DDIM", "--policy.num_inference_steps=10")
 
 ENTRANTS: dict[str, Ours | Theirs] = {
-    "tfp": Ours("TFP", "pusht", steps=(500, 1000, 2000, 4000)),
+    "tfp": Ours("TFP", "pusht", steps=(250, 500, 1000, 2000)),
     "diffusion": Theirs(
         "Diffusion Policy, default",
         ("--policy.type=diffusion", *_TEN_STEPS),
@@ -49,9 +49,9 @@ ENTRANTS: dict[str, Ours | Theirs] = {
             "--batch_size=32",
             *_TEN_STEPS,
         ),
-        pilot_steps=12,
+        pilot_steps=6,
     ),
-    "act": Theirs("ACT, default", ("--policy.type=act",), pilot_steps=6, quarters=(2, 4)),
+    "act": Theirs("ACT, default", ("--policy.type=act",), pilot_steps=6),
     "act_small": Theirs(
         "ACT, small",
         (
@@ -67,6 +67,6 @@ ENTRANTS: dict[str, Ours | Theirs] = {
             "--policy.optimizer_lr_backbone=1e-4",
             "--batch_size=32",
         ),
-        pilot_steps=12,
+        pilot_steps=6,
     ),
 }
