@@ -65,20 +65,20 @@ def _package(item):
 
 def _group(item):
     """The tests that must share this one's worker."""
-    if item.get_closest_marker("patient"):
-        return "patient"
+    if item.get_closest_marker("nodeless"):
+        return "nodeless"
     return item.path.stem if _package(item) in WITHOUT_ROS else "graphs"
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker runs the graphs, one at a time. The other starts with the patient tests."""
-    items.sort(key=lambda item: {"graphs": 0, "patient": 1}.get(_group(item), 2))
+    """One worker runs the graphs, one at a time. The other starts with the nodeless tests."""
+    items.sort(key=lambda item: {"graphs": 0, "nodeless": 1}.get(_group(item), 2))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
 
 
 def pytest_runtest_setup(item):
     """The nodes' guards run on the real clock, so the tests without ROS give way to them."""
-    if hasattr(item.config, "workerinput") and _group(item) not in ("graphs", "patient"):
+    if hasattr(item.config, "workerinput") and _group(item) not in ("graphs", "nodeless"):
         os.nice(max(0, 10 - os.nice(0)))

@@ -11,7 +11,7 @@ from tfp_driver.commands import calibrate
 from tfp_driver.rig import load_rig
 from tfp_sim import a1
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.nodeless
 
 
 def swayed(lag_s, stuck=False):

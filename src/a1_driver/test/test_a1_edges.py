@@ -4,7 +4,7 @@ import pytest
 
 from a1_ordeal import FACES, Ordeal, endure
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.nodeless
 
 
 def test_no_command_leaves_the_limits_or_the_box_or_leaps_in_a_seeded_ordeal():

@@ -7,7 +7,7 @@ from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
 from tfp_sim import a1
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.nodeless
 
 JOINT1 = np.eye(7)[0]
 

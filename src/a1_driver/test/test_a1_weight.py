@@ -9,7 +9,7 @@ from a1_relay_desk import RelayDesk
 from tfp_core.motion import Chunk
 from tfp_sim import a1
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.nodeless
 
 FLOOR_M = 0.01  # the default table_margin_m
 

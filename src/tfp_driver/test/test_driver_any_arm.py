@@ -8,7 +8,7 @@ from tfp_core.arm import Kinematics
 from tfp_core.errors import TfpError
 from tfp_core.motion import ChunkRefused
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.nodeless
 
 every_arm = pytest.mark.parametrize("name", ARMS)
 

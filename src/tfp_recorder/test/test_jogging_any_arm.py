@@ -11,7 +11,7 @@ from tfp_recorder.teleop.gamepad import ACTION_KEYS, Gamepad
 from tfp_recorder.teleop.leader import TopicLeader
 from tfp_recorder.teleop.readout import Readout
 
-pytestmark = pytest.mark.patient
+pytestmark = pytest.mark.nodeless
 
 AXES = {"x": "1 0 0", "y": "0 1 0", "z": "0 0 1"}
 
