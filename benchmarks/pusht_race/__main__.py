@@ -33,6 +33,9 @@ from tfp_training.environments import open_environment, run_episodes
 # The minutes that a checkpoint cost, its steps, and the means to run it.
 Trained = tuple[float, int, AbstractContextManager[Any]]
 
+# Pilots can overstate a step's cost. A run that took less of its time than this is resumed.
+_LEAST_SHARE = 0.9
+
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # This workspace's packages must not replace those of LeRobot's environment.
 THEIRS = {k: v for k, v in ONE_THREAD.items() if k not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
@@ -68,11 +71,16 @@ def train_ours(name: str, entrant: Ours, options: argparse.Namespace) -> Iterato
 
 
 def train_theirs(name: str, entrant: Theirs, options: argparse.Namespace) -> Iterator[Trained]:
+    trainer = [options.lerobot, "-m", "lerobot.scripts.lerobot_train"]
+
     def run(folder: Path, steps: int, *flags: str) -> float:
-        command = [options.lerobot, "-m", "lerobot.scripts.lerobot_train", *entrant.flags, *flags]
+        command = [*trainer, *entrant.flags, *flags]
         command += ["--dataset.repo_id=local/pusht", f"--dataset.root={options.dataset}"]
         command += ["--policy.device=cpu", "--policy.push_to_hub=false", "--num_workers=0"]
         return cpu_minutes([*command, f"--steps={steps}", f"--output_dir={folder}"], folder, THEIRS)
+
+    def checkpoint(steps: int) -> Path:
+        return options.runs / name / "checkpoints" / f"{steps:06d}" / "pretrained_model"
 
     # The learning rate's schedule needs the number of steps beforehand. The first pilot only fills
     # LeRobot's caches.
@@ -83,12 +91,16 @@ def train_theirs(name: str, entrant: Theirs, options: argparse.Namespace) -> Ite
     )
     step_minutes = (long - short) / (3 * few)
     quarter = max(1, round(options.minutes / step_minutes / 4))
-    folder = options.runs / name
-    minutes = run(folder, 4 * quarter, f"--save_freq={quarter}")
-    checkpoints = sorted((folder / "checkpoints").glob("[0-9]*/pretrained_model"))
-    for count in entrant.quarters:
-        runner = lerobot_runner(options.lerobot, checkpoints[count - 1], THEIRS)
-        yield minutes * count / 4, quarter * count, runner
+    steps = 4 * quarter
+    minutes = run(options.runs / name, steps, f"--save_freq={quarter}")
+    points = [(minutes / 4, quarter)] if entrant.scored_early else []
+
+    if minutes < _LEAST_SHARE * options.minutes:
+        resume = [*trainer, "--resume=true", f"--config_path={checkpoint(steps)}/train_config.json"]
+        steps = round(steps * options.minutes / minutes)
+        minutes += cpu_minutes([*resume, f"--steps={steps}"], options.runs / f"{name}_rest", THEIRS)
+    for cost, step in [*points, (minutes, steps)]:
+        yield cost, step, lerobot_runner(options.lerobot, checkpoint(step), THEIRS)
 
 
 def score(runner: Any, trials: int) -> dict[str, Any]:

@@ -15,12 +15,12 @@ class Ours:
 
 @dataclass(frozen=True)
 class Theirs:
-    """One run, whose checkpoints are scored at these quarters of its length."""
+    """One run, which is scored at its end."""
 
     label: str
     flags: tuple[str, ...]
     pilot_steps: int  # some ten seconds' worth, from which the number of steps is planned
-    quarters: tuple[int, ...] = (1, 4)
+    scored_early: bool = True  # also after a quarter of its planned steps
     trials: int = 50
 
 
@@ -33,7 +33,7 @@ ENTRANTS: dict[str, Ours | Theirs] = {
         "Diffusion Policy, default",
         ("--policy.type=diffusion", *_TEN_STEPS),
         pilot_steps=3,
-        quarters=(4,),
+        scored_early=False,
         trials=10,
     ),
     # ResNet-18 is the smallest encoder that LeRobot takes, so the pictures are made smaller.
